@@ -1,0 +1,9 @@
+#include "base/version.h"
+
+namespace topdown {
+
+std::string_view version() {
+  return TOPDOWND_VERSION;
+}
+
+}  // namespace topdown

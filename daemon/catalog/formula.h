@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "pmu/event.h"
+
+namespace topdown {
+
+// An expression compiled for one PMU: metrics inlined, constant branches gone, events encoded and
+// sysfs scales applied. Cheap to copy and safe to share between threads.
+class Formula {
+ public:
+  // Each event once. Where one is a follower, its leader is among them.
+  const std::vector<Event>& inputs() const;
+
+  // `counts` are in the order of inputs(), and `seconds` is the time that they cover. The result
+  // can be NaN, as for x / 0. Does not allocate.
+  double evaluate(std::span<const double> counts, double seconds) const;
+
+  // The same formula, with `events` as its inputs. They must include all of inputs().
+  Formula over(const std::vector<Event>& events) const;
+
+  // For each division with events on both sides, the events in it: they belong in one group.
+  std::vector<std::vector<Event>> ratios() const;
+
+  // Whether this is a weighted sum of counts, so that its results add up over time and cgroups.
+  bool is_linear() const;
+};
+
+}  // namespace topdown

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+namespace topdown {
+
+struct Request {
+  std::string method;                        // HEAD arrives as GET, and its body is not sent
+  std::string path;                          // percent-decoded
+  std::map<std::string, std::string> query;  // percent-decoded
+  bool accepts_gzip = false;
+};
+
+struct Response {
+  int status = 200;
+  std::string content_type;
+  std::map<std::string, std::string> headers;  // further ones
+  std::shared_ptr<const std::string> body;     // shared, so that a cached one is not copied
+
+  // If set, the response has no end. This is called at once and after each HttpServer::wake(),
+  // and what it returns is sent; it returns "" when it has nothing new.
+  std::function<std::string()> stream;
+};
+
+using Handler = std::function<Response(const Request&)>;
+
+}  // namespace topdown

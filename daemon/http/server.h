@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "base/listen_address.h"
+#include "http/message.h"
+
+namespace topdown {
+
+// HTTP/1.1 on TCP and on a Unix socket. It runs on one thread of its own, which makes every call
+// of the handler and of its streams.
+class HttpServer {
+ public:
+  // Listens before it returns. Throws Error, which names the address or the path that failed.
+  HttpServer(const std::vector<ListenAddress>& addresses, const std::filesystem::path& socket,
+             Handler handler);
+  // Closes every connection and removes the socket.
+  ~HttpServer();
+
+  // Where it listens, with the ports that the kernel chose.
+  std::vector<ListenAddress> addresses() const;
+
+  // Asks each open stream for more. Any thread may call this.
+  void wake();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace topdown
