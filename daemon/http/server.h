@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/listen_address.h"
+#include "http/limits.h"
 #include "http/message.h"
 
 namespace topdown {
@@ -15,7 +16,7 @@ class HttpServer {
  public:
   // Listens before it returns. Throws Error, which names the address or the path that failed.
   HttpServer(const std::vector<ListenAddress>& addresses, const std::filesystem::path& socket,
-             Handler handler);
+             Handler handler, const HttpLimits& limits = {});
   // Closes every connection and removes the socket.
   ~HttpServer();
 

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+namespace topdown {
+
+// What clients may cost the server. docs/configuration.md states these.
+struct HttpLimits {
+  std::size_t connections = 256;
+  std::size_t streams = 32;  // fewer than connections, so that a scrape always finds room
+  std::uint32_t header_bytes = 32 * 1024;  // holds a percent-encoded path of PATH_MAX
+  std::uint32_t body_bytes = 16 * 1024;
+  std::chrono::milliseconds read_timeout = std::chrono::seconds(10);   // for a whole request
+  std::chrono::milliseconds write_timeout = std::chrono::seconds(30);  // for a response or chunk
+  std::chrono::milliseconds idle_timeout = std::chrono::minutes(5);    // between requests
+};
+
+}  // namespace topdown

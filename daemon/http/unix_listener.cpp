@@ -1,0 +1,106 @@
+#include "http/unix_listener.h"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/error.h"
+
+namespace topdown {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr mode_t kSocketMode = 0660;
+constexpr mode_t kFolderMode = 0755;
+
+[[noreturn]] void fail(const fs::path& path, std::string_view why, int code) {
+  throw Error(
+      fmt::format("cannot listen on {}: {}; choose another path with --socket", path.string(), why),
+      code);
+}
+
+[[noreturn]] void fail(const fs::path& path, int code) {
+  fail(path, std::generic_category().message(code), code);
+}
+
+sockaddr_un address_of(const fs::path& path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  constexpr std::size_t kLongest = sizeof address.sun_path - 1;
+  if (path.empty()) fail(path, "the path is empty", EINVAL);
+  if (path.native().size() > kLongest) {
+    fail(path, fmt::format("a socket's path has at most {} bytes", kLongest), ENAMETOOLONG);
+  }
+  path.native().copy(address.sun_path, kLongest);
+  return address;
+}
+
+Fd open_socket(const fs::path& path) {
+  Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket) fail(path, errno);
+  return socket;
+}
+
+// The umask could shut the socket's group out of a new folder, or let anyone swap the socket.
+void create_folders_above(const fs::path& path) {
+  fs::path folder;
+  for (const auto& part : path.parent_path()) {
+    folder /= part;
+    const bool ready = ::mkdir(folder.c_str(), kFolderMode) == 0
+                           ? ::chmod(folder.c_str(), kFolderMode) == 0
+                           : errno == EEXIST;
+    if (!ready) {
+      const int code = errno;
+      fail(path, Error::from_errno(code, "cannot create " + folder.string()).what(), code);
+    }
+  }
+}
+
+// Only a refused connection proves that a socket's owner has gone.
+void remove_if_stale(const fs::path& path, const sockaddr_un& address) {
+  struct stat file {};
+  if (::lstat(path.c_str(), &file) != 0) return;
+  if (!S_ISSOCK(file.st_mode)) fail(path, "it exists and is not a socket", EEXIST);
+
+  const Fd probe = open_socket(path);
+  if (::connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ||
+      errno == EAGAIN) {
+    fail(path, "it is in use by a running process", EADDRINUSE);
+  }
+  if (errno != ECONNREFUSED || ::unlink(path.c_str()) != 0) fail(path, errno);
+}
+
+}  // namespace
+
+UnixListener::UnixListener(fs::path path) : path_(std::move(path)), socket_(open_socket(path_)) {
+  const sockaddr_un address = address_of(path_);
+  create_folders_above(path_);
+  remove_if_stale(path_, address);
+
+  // bind() gives the file the socket's own mode less the umask, so it is never too wide.
+  if (::fchmod(socket_.get(), kSocketMode) != 0 ||
+      ::bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      ::lstat(path_.c_str(), &file_) != 0) {
+    fail(path_, errno);
+  }
+  if (::listen(socket_.get(), SOMAXCONN) != 0 || ::chmod(path_.c_str(), kSocketMode) != 0) {
+    const int code = errno;
+    remove_own_file();
+    fail(path_, code);
+  }
+}
+
+UnixListener::~UnixListener() {
+  remove_own_file();
+}
+
+// The open socket pins its inode, so another daemon's file cannot have the same number.
+void UnixListener::remove_own_file() const {
+  struct stat now {};
+  if (::lstat(path_.c_str(), &now) == 0 && now.st_dev == file_.st_dev &&
+      now.st_ino == file_.st_ino) {
+    ::unlink(path_.c_str());
+  }
+}
+
+}  // namespace topdown
