@@ -1,0 +1,149 @@
+#include "config/settings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace topdown {
+namespace {
+
+constexpr auto kLogLevels = std::to_array<std::string_view>({"debug", "info", "warn", "error"});
+
+template <typename T>
+void add_once(std::vector<T>& list, T entry) {
+  if (std::find(list.begin(), list.end(), entry) != list.end()) return;
+  if (list.size() == kMaxListEntries) {
+    throw Error(fmt::format("expected at most {} entries", kMaxListEntries));
+  }
+  list.push_back(std::move(entry));
+}
+
+void add_metrics(Config& config, const Value& groups) {
+  for (const auto group : split(groups.text(), ',')) {
+    if (!trim(group).empty()) add_once(config.metrics, std::string(trim(group)));
+  }
+}
+
+void put_compound_event(Config& config, const Value& name, const Value& expression) {
+  add_once(config.compound_events, {name.nonempty("a name"), expression.nonempty("an expression")});
+}
+
+constexpr auto kSettings = std::to_array<Setting>({
+    {.key = "web.listen_addresses",
+     .flag = "--web.listen-address",
+     .placeholder = "HOST:PORT",
+     .preset = "127.0.0.1:10460",
+     .help = "Where to serve HTTP; :PORT is every interface",
+     .clear = [](Config& c) { c.web.listen_addresses.clear(); },
+     .set = [](Config& c,
+               const Value& v) { add_once(c.web.listen_addresses, v.listen_address()); }},
+    {.key = "web.scrape_interval",
+     .flag = "--web.scrape-interval",
+     .placeholder = "DURATION",
+     .preset = "0s",
+     .help = "Show 0 for this long in a new series, so that rate() sees its start",
+     .set = [](Config& c, const Value& v) { c.web.scrape_interval = v.duration("0s", "1h"); }},
+    {.key = "socket",
+     .flag = "--socket",
+     .placeholder = "PATH",
+     .preset = "/run/topdownd/topdownd.sock",
+     .help = "The Unix socket",
+     .set = [](Config& c, const Value& v) { c.socket = v.socket_path(); }},
+    {.key = "interval",
+     .flag = "--interval",
+     .placeholder = "DURATION",
+     .preset = "2s",
+     .help = "How often counters are read, from 100ms to 1h",
+     .set = [](Config& c, const Value& v) { c.interval = v.duration("100ms", "1h"); }},
+    {.key = "engine",
+     .flag = "--engine",
+     .placeholder = "auto|bpf|cgroup",
+     .preset = "auto",
+     .help = "How counts are charged to cgroups",
+     .set = [](Config& c, const Value& v) { c.engine = v.choice<EngineKind>(); }},
+    {.key = "level",
+     .flag = "--level",
+     .placeholder = "1|2",
+     .preset = "1",
+     .help = "The depth of the top-down analysis",
+     .set = [](Config& c, const Value& v) { c.level = v.number(1, 2); }},
+    {.key = "mode",
+     .flag = "--mode",
+     .placeholder = "all|user|kernel",
+     .preset = "all",
+     .help = "The privilege levels that hardware events count",
+     .set = [](Config& c, const Value& v) { c.mode = v.choice<Mode>(); }},
+    {.key = "metrics",
+     .flag = "--metrics",
+     .placeholder = "GROUP,...",
+     .help = "Further metric groups to measure",
+     .clear = [](Config& c) { c.metrics.clear(); },
+     .set = add_metrics},
+    {.key = "events",
+     .flag = "--event",
+     .placeholder = "EVENT",
+     .help = "A further event to count, in perf's syntax",
+     .clear = [](Config& c) { c.events.clear(); },
+     .set = [](Config& c, const Value& v) { add_once(c.events, v.nonempty("an event")); }},
+    {.key = "compound_events", .put = put_compound_event},
+    {.key = "pmu_events",
+     .flag = "--pmu-events",
+     .placeholder = "DIR",
+     .help = "A further catalog in perf's JSON format",
+     .set = [](Config& c, const Value& v) { c.pmu_events = v.optional_path(); }},
+    {.key = "cpuid",
+     .flag = "--cpuid",
+     .variable = "PERF_CPUID",
+     .placeholder = "ID",
+     .help = "Take the CPU for this model: GenuineIntel-6-8F-8, 0x410fd4f0",
+     .set = [](Config& c, const Value& v) { c.cpuid = v.cpuid(); }},
+    {.key = "cgroups.depth",
+     .set = [](Config& c, const Value& v) { c.cgroups.depth = v.number(0, 100); }},
+    {.key = "cgroups.services",
+     .set = [](Config& c, const Value& v) { c.cgroups.services = v.boolean(); }},
+    {.key = "cgroups.pods", .set = [](Config& c, const Value& v) { c.cgroups.pods = v.boolean(); }},
+    {.key = "cgroups.containers",
+     .set = [](Config& c, const Value& v) { c.cgroups.containers = v.boolean(); }},
+    {.key = "cgroups.limit",
+     .set = [](Config& c, const Value& v) { c.cgroups.limit = v.number(1, 100'000); }},
+    {.key = "cgroups.retention",
+     .set = [](Config& c, const Value& v) { c.cgroups.retention = v.duration("0s", "1d"); }},
+    {.key = "disabled_families",
+     .clear = [](Config& c) { c.disabled_families.clear(); },
+     .set = [](Config& c, const Value& v) { c.disabled_families.insert(v.choice<Family>()); }},
+    {.key = "path.sysfs",
+     .flag = "--path.sysfs",
+     .placeholder = "DIR",
+     .preset = "/sys",
+     .help = "Where sysfs is mounted",
+     .set = [](Config& c, const Value& v) { c.path.sysfs = v.path(); }},
+    {.key = "path.procfs",
+     .flag = "--path.procfs",
+     .placeholder = "DIR",
+     .preset = "/proc",
+     .help = "Where procfs is mounted",
+     .set = [](Config& c, const Value& v) { c.path.procfs = v.path(); }},
+    {.key = "path.cgroupfs",
+     .flag = "--path.cgroupfs",
+     .placeholder = "DIR",
+     .help = "Where cgroups are mounted, instead of asking the mount table",
+     .set = [](Config& c, const Value& v) { c.path.cgroupfs = v.optional_path(); }},
+    {.key = "log_level",
+     .flag = "--log.level",
+     .placeholder = "debug|info|warn|error",
+     .preset = "info",
+     .help = "The least severe messages to log",
+     .set = [](Config& c, const Value& v) { c.log_level = v.one_of(kLogLevels); }},
+});
+
+}  // namespace
+
+std::span<const Setting> settings() {
+  return kSettings;
+}
+
+}  // namespace topdown
