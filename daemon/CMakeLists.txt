@@ -12,6 +12,7 @@ endfunction()
 topdown_library(base fmt::fmt Boost::headers)
 topdown_library(pmu topdown_base)
 topdown_library(catalog topdown_pmu nlohmann_json::nlohmann_json)
+topdown_library(plan topdown_catalog Threads::Threads)
 topdown_library(http topdown_base spdlog::spdlog Threads::Threads ZLIB::ZLIB)
 topdown_library(config topdown_base CLI11::CLI11 yaml-cpp)
 

@@ -78,8 +78,9 @@ inline constexpr auto kNames<Stage> = std::to_array<std::string_view>({"frontend
 // The ladder of recipes, best first.
 enum class Rung : std::uint8_t { kKernel, kModel, kArchitectural, kStalls, kIpc, kSoftware };
 template <>
-inline constexpr auto kNames<Rung> = std::to_array<std::string_view>(
-    {"kernel", "model", "architectural", "stalls", "ipc", "software"});
+inline constexpr auto kNames<Rung> = std::to_array<std::string_view>({"kernel", "model",
+                                                                      "architectural", "stalls",
+                                                                      "ipc", "software"});
 
 enum class Quality : std::uint8_t { kExact, kEstimate };
 template <>
@@ -106,8 +107,8 @@ inline constexpr auto kNames<Mode> = std::to_array<std::string_view>({"all", "us
 
 enum class EngineKind : std::uint8_t { kAuto, kBpf, kCgroup };
 template <>
-inline constexpr auto kNames<EngineKind> =
-    std::to_array<std::string_view>({"auto", "bpf", "cgroup"});
+inline constexpr auto kNames<EngineKind> = std::to_array<std::string_view>({"auto", "bpf",
+                                                                            "cgroup"});
 
 // The metric families that have a series for each cgroup.
 enum class Family : std::uint8_t {

@@ -27,7 +27,8 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit) {
     }
     text.append(chunk.data(), got);
     if (text.size() > limit) {
-      throw Error(fmt::format("{}: larger than the limit of {} bytes", path.string(), limit), EFBIG);
+      throw Error(fmt::format("{}: larger than the limit of {} bytes", path.string(), limit),
+                  EFBIG);
     }
   }
   return text;

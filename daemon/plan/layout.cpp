@@ -1,0 +1,142 @@
+#include "plan/layout.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace topdown {
+namespace {
+
+bool contains(const Events& events, const Event& event) {
+  return std::find(events.begin(), events.end(), event) != events.end();
+}
+
+std::size_t overlap(const Events& a, const Events& b) {
+  return std::count_if(a.begin(), a.end(), [&](const Event& event) { return contains(b, event); });
+}
+
+bool is_leader(const Event& event) {
+  return event.role == Event::Role::kLeader;
+}
+
+Events joined(Events events, const Events& more) {
+  add_events(events, more);
+  std::stable_partition(events.begin(), events.end(), is_leader);
+  return events;
+}
+
+bool fits(const Events& group, const FitTest& test) {
+  return std::count_if(group.begin(), group.end(), is_leader) <= 1 && !test(group);
+}
+
+// The parts that cannot be split: a leader with its followers, or one event.
+std::vector<Events> indivisible_parts(const Events& events) {
+  std::vector<Events> parts;
+  for (const Event& event : joined(events, {})) {
+    const auto led = std::find_if(parts.begin(), parts.end(), [&](const Events& part) {
+      return event.role == Event::Role::kFollower && is_leader(part[0]) &&
+             part[0].mode == event.mode;
+    });
+    if (led != parts.end()) {
+      led->push_back(event);
+    } else {
+      parts.push_back({event});
+    }
+  }
+  return parts;
+}
+
+// Merges the parts that hold any of `wish`, if the result fits.
+void merge(std::vector<Events>& parts, const Events& wish, const FitTest& test) {
+  const auto touched = [&](const Events& part) { return overlap(part, wish) > 0; };
+  if (std::count_if(parts.begin(), parts.end(), touched) < 2) return;
+  Events merged;
+  for (const Events& part : parts) {
+    if (touched(part)) merged = joined(merged, part);
+  }
+  if (!fits(merged, test)) return;
+  std::erase_if(parts, touched);
+  parts.push_back(merged);
+}
+
+std::vector<Events> split_to_fit(const Events& events, std::vector<Events> together,
+                                 const FitTest& test) {
+  if (const Events whole = joined(events, {}); fits(whole, test)) return {whole};
+  std::vector<Events> parts = indivisible_parts(events);
+  for (const Events& part : parts) {
+    if (const auto refusal = test(part)) throw Refusal(*refusal);
+  }
+  const auto smaller = [](const Events& a, const Events& b) { return a.size() < b.size(); };
+  std::stable_sort(together.begin(), together.end(), smaller);
+  for (const Events& wish : together) merge(parts, wish, test);
+
+  // What is left over is mostly the terms of sums, whose errors cancel best in one group.
+  Events singles;
+  for (const Events& part : parts) {
+    if (part.size() == 1) singles.push_back(part[0]);
+  }
+  merge(parts, singles, test);
+  std::stable_sort(parts.rbegin(), parts.rend(), smaller);
+  return parts;
+}
+
+// The group that takes `part` with the fewest new counters; a new one if none has room.
+std::size_t choose_group(Layout& layout, const Events& part, const FitTest& test) {
+  std::vector<std::size_t> order(layout.groups.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto shared = [&](std::size_t group) {
+    return overlap(part, layout.events_of(layout.groups[group]));
+  };
+  std::stable_sort(order.begin(), order.end(),
+                   [&](std::size_t a, std::size_t b) { return shared(a) > shared(b); });
+  for (const std::size_t group : order) {
+    if (fits(joined(layout.events_of(layout.groups[group]), part), test)) return group;
+  }
+  layout.groups.emplace_back();
+  return layout.groups.size() - 1;
+}
+
+std::size_t counter_in(Layout& layout, Counters& group, const Event& event) {
+  for (const std::size_t counter : group) {
+    if (layout.counters[counter] == event) return counter;
+  }
+  group.insert(is_leader(event) ? group.begin() : group.end(), layout.counters.size());
+  layout.counters.push_back(event);
+  return layout.counters.size() - 1;
+}
+
+}  // namespace
+
+Events Layout::events_of(const Counters& positions) const {
+  Events events;
+  for (const std::size_t position : positions) events.push_back(counters[position]);
+  return events;
+}
+
+void add_events(Events& events, const Events& more) {
+  for (const Event& event : more) {
+    if (!contains(events, event)) events.push_back(event);
+  }
+}
+
+Counters place(Layout& layout, const Events& events, std::vector<Events> together,
+               const FitTest& test) {
+  Counters positions(events.size());
+  if (events.empty()) return positions;
+  for (const Events& part : split_to_fit(events, std::move(together), test)) {
+    const std::size_t group = choose_group(layout, part, test);
+    for (const Event& event : part) {
+      positions[std::find(events.begin(), events.end(), event) - events.begin()] =
+          counter_in(layout, layout.groups[group], event);
+    }
+  }
+  if (layout.counters.size() > kMostCounters || layout.groups.size() > kMostGroups) {
+    throw Refusal(Reason::kNoFit,
+                  fmt::format("the plan would pass its limit of {} counters in {} groups",
+                              kMostCounters, kMostGroups));
+  }
+  return positions;
+}
+
+}  // namespace topdown

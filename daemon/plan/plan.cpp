@@ -1,0 +1,28 @@
+#include "plan/plan.h"
+
+#include <algorithm>
+
+namespace topdown {
+
+std::span<const std::size_t> Plan::main_counters() const {
+  if (level1) return level1->counters;
+  if (stalls) return stalls->counters;
+  if (ipc) return ipc->counters;
+  return {};
+}
+
+bool Plan::was_crowded_out() const {
+  const auto busy = [](const Missing& entry) { return entry.reason == Reason::kPmuBusy; };
+  return std::any_of(missing.begin(), missing.end(), busy) ||
+         std::any_of(rejected.begin(), rejected.end(), busy);
+}
+
+std::vector<std::size_t> plan_by_cpu(const std::vector<Plan>& plans, int possible_cpus) {
+  std::vector<std::size_t> positions(possible_cpus, plans.size());
+  for (std::size_t i = 0; i < plans.size(); ++i) {
+    for (const int cpu : plans[i].cpus) positions.at(cpu) = i;
+  }
+  return positions;
+}
+
+}  // namespace topdown

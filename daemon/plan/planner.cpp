@@ -1,0 +1,274 @@
+#include "plan/planner.h"
+
+#include <algorithm>
+#include <future>
+
+#include "plan/plausibility.h"
+#include "plan/trial.h"
+
+namespace topdown {
+namespace {
+
+// An interrupt or a busy sibling thread can spoil a few milliseconds.
+constexpr int kAttempts = 3;
+
+// The events that some formulas need, and which of them belong together.
+struct Needs {
+  Events events;
+  std::vector<Events> together;
+
+  void add(const Formula& formula) {
+    add_events(events, formula.inputs());
+    for (auto& ratio : formula.ratios()) together.push_back(std::move(ratio));
+  }
+
+  template <std::size_t N>
+  void add(const std::array<std::optional<Formula>, N>& formulas) {
+    for (const auto& formula : formulas) {
+      if (formula) add(*formula);
+    }
+  }
+
+  template <std::size_t N>
+  auto bind(std::array<std::optional<Formula>, N> formulas) const {
+    for (auto& formula : formulas) {
+      if (formula) formula = formula->over(events);
+    }
+    return formulas;
+  }
+};
+
+// Grows one PMU's plan. Each step works on a copy of the layout, so a refusal changes nothing.
+class Planner {
+ public:
+  Planner(Plan& plan, Trial& trial, const CoreCatalog& core)
+      : plan_(plan), trial_(trial), core_(core) {}
+
+  // Throws Refusal if the PMU as a whole is of no use.
+  void run(int level) {
+    check_clock();
+    const Recipe* const recipe = climb_ladder();
+    attempt(plan_.rejected, "ipc", [&] { add_ipc(); });
+    if (!plan_.level1) plan_.missing.push_back(why_no_level1());
+    if (level >= 2 && plan_.level1) {
+      attempt(plan_.missing, kLevel2, [&] { add_level2(*recipe); });
+    } else if (level >= 2) {
+      plan_.missing.push_back({std::string(kLevel2), plan_.missing[0].reason, "it needs level 1"});
+    }
+    for (const Extra& extra : core_.extras) {
+      attempt(plan_.missing, extra.name, [&] { add_extra(extra); });
+    }
+    plan_.exclude_guest = trial_.needs_exclude_guest();
+  }
+
+ private:
+  template <typename Step>
+  static bool attempt(std::vector<Missing>& failures, std::string_view what, const Step& step) {
+    try {
+      step();
+      return true;
+    } catch (const Refusal& refusal) {
+      failures.push_back({std::string(what), refusal.reason(), refusal.what()});
+      return false;
+    }
+  }
+
+  Counters pack(Layout& layout, const Needs& needs) {
+    return place(layout, needs.events, needs.together,
+                 [&](const Events& group) { return trial_.test_fit(group); });
+  }
+
+  template <typename Check>
+  void prove(const Layout& layout, const Counters& counters, const Events& events,
+             const Check& check) {
+    for (int tries = 1;; ++tries) {
+      try {
+        const auto rates = trial_.rates(layout, counters);
+        demand_counts(events, rates);
+        check(rates);
+        return;
+      } catch (const Refusal&) {
+        if (tries == kAttempts) throw;
+      }
+    }
+  }
+
+  // Packs and proves a part of the plan whose formulas are already bound to `needs`.
+  template <typename Part>
+  Part adopt(Part part, const Needs& needs) {
+    Layout layout = plan_.layout;
+    part.counters = pack(layout, needs);
+    prove(layout, part.counters, needs.events,
+          [&](std::span<const double> rates) { demand_plausible(part, rates); });
+    plan_.layout = std::move(layout);
+    return part;
+  }
+
+  void check_clock() {
+    if (!core_.cycles) throw Refusal(Reason::kNoEvents, "the PMU has no event for cycles");
+    Layout layout;
+    const Counters counters = pack(layout, {.events = {*core_.cycles}});
+    prove(layout, counters, {}, [](std::span<const double> rates) { demand_clock_rate(rates[0]); });
+  }
+
+  const Recipe* climb_ladder() {
+    for (const Recipe& recipe : core_.recipes) {
+      if (attempt(plan_.rejected, recipe.name, [&] { add_recipe(recipe); })) return &recipe;
+    }
+    return nullptr;
+  }
+
+  void add_recipe(const Recipe& recipe) {
+    if (!recipe.unusable.empty()) throw Refusal(Reason::kNoEvents, recipe.unusable);
+    Needs needs;
+    if (recipe.slots) {
+      needs.add(*recipe.slots);
+      const std::size_t inputs_of_slots = needs.events.size();
+      needs.add(recipe.level1);
+      Level1 level1{.slots = recipe.slots->over(needs.events), .shares = needs.bind(recipe.level1)};
+      for (std::size_t i = inputs_of_slots; i < needs.events.size(); ++i) {
+        level1.category_inputs.push_back(i);
+      }
+      plan_.level1 = adopt(std::move(level1), needs);
+    } else {
+      needs.add(recipe.stalls);
+      plan_.stalls = adopt(Stalls{.cycles = needs.bind(recipe.stalls)}, needs);
+    }
+    plan_.rung = recipe.rung;
+    plan_.recipe = recipe.name;
+    plan_.source = recipe.source;
+    plan_.quality = recipe.quality;
+  }
+
+  void add_ipc() {
+    if (!core_.instructions)
+      throw Refusal(Reason::kNoEvents, "the PMU does not count instructions");
+    Needs needs{.events = {*core_.cycles, *core_.instructions}};
+    needs.events[1].never_zero = true;
+    Layout layout = plan_.layout;
+    const Counters counters = pack(layout, needs);
+    prove(layout, counters, needs.events, [](std::span<const double>) {});
+    plan_.layout = std::move(layout);
+    plan_.ipc = Ipc{counters};
+    plan_.rung = std::min(plan_.rung, Rung::kIpc);
+  }
+
+  void add_level2(const Recipe& recipe) {
+    Needs needs;
+    needs.add(recipe.level2);
+    if (needs.events.empty()) throw Refusal(Reason::kNoEvents, recipe.no_level2);
+    plan_.level2 = adopt(
+        Level2{.weights = needs.bind(recipe.level2), .quality = recipe.level2_quality}, needs);
+  }
+
+  void add_extra(const Extra& extra) {
+    if (extra.metrics.empty() && extra.counts.empty()) {
+      throw Refusal(Reason::kNoEvents, extra.left_out);
+    }
+    Plan grown = plan_;
+    Counters counters;
+    Events events;
+    const auto add = [&](const Metric& metric, std::vector<NamedFormula>& results) {
+      Needs needs;
+      needs.add(metric.formula);
+      if (!metric.wants_one_group) needs.together.clear();
+      const Counters own = pack(grown.layout, needs);
+      counters.insert(counters.end(), own.begin(), own.end());
+      events.insert(events.end(), needs.events.begin(), needs.events.end());
+      add_once(results, {metric.name, own, metric.formula, metric.quality});
+    };
+    for (const Metric& metric : extra.metrics) add(metric, grown.metrics);
+    for (std::size_t i = 0; i < events.size(); ++i) {
+      add_once(grown.events, {events[i].name, {counters[i]}, std::nullopt});
+    }
+    for (const Metric& count : extra.counts) add(count, grown.events);
+    prove(grown.layout, counters, events, [](std::span<const double>) {});
+    if (!extra.left_out.empty()) {
+      grown.left_out.push_back({extra.name, Reason::kNoEvents, extra.left_out});
+    }
+    plan_ = std::move(grown);
+  }
+
+  // Two series with one name would spoil the whole scrape.
+  static void add_once(std::vector<NamedFormula>& results, NamedFormula result) {
+    const auto same = [&](const NamedFormula& other) { return other.name == result.name; };
+    if (std::none_of(results.begin(), results.end(), same)) results.push_back(std::move(result));
+  }
+
+  // The most telling failure among the recipes that have slots.
+  Missing why_no_level1() const {
+    Missing why{std::string(kLevel1), Reason::kNoEvents,
+                "this core has no events that count pipeline slots"};
+    for (std::size_t i = 0; i < std::min(plan_.rejected.size(), core_.recipes.size()); ++i) {
+      const Missing& lost = plan_.rejected[i];
+      if (!core_.recipes[i].slots) continue;
+      if (why.reason == Reason::kNoEvents || lost.reason == Reason::kPmuBusy) {
+        why.reason = lost.reason;
+        why.detail = lost.detail;
+      }
+    }
+    return why;
+  }
+
+  Plan& plan_;
+  Trial& trial_;
+  const CoreCatalog& core_;
+};
+
+std::vector<Missing> miss_everything(const Refusal& why, int level,
+                                     std::vector<std::string> extras) {
+  if (level >= 2) extras.emplace(extras.begin(), kLevel2);
+  extras.emplace(extras.begin(), kLevel1);
+  std::vector<Missing> missing;
+  missing.reserve(extras.size());
+  for (auto& what : extras) missing.push_back({std::move(what), why.reason(), why.what()});
+  return missing;
+}
+
+}  // namespace
+
+Plan plan_pmu(Syscalls& syscalls, const Pmu& pmu, const CoreCatalog& core,
+              const PlanRequest& request) {
+  Plan plan{.pmu = pmu.name,
+            .microarchitecture = core.microarchitecture,
+            .cpuid = pmu.cpuid,
+            .cpus = pmu.cpus,
+            .type = pmu.type,
+            .mode = request.mode};
+  try {
+    // On a thread of its own, which the trial can pin.
+    std::async(std::launch::async, [&] {
+      Trial trial(syscalls, pmu, request.mode);
+      Planner(plan, trial, core).run(request.level);
+    }).get();
+  } catch (const Refusal& refusal) {
+    std::vector<std::string> extras;
+    for (const Extra& extra : core.extras) extras.push_back(extra.name);
+    plan.missing = miss_everything(refusal, request.level, extras);
+  }
+  return plan;
+}
+
+std::vector<Plan> plan_host(Syscalls& syscalls, const Host& host, const PlanRequest& request) {
+  const auto cores = consult_catalog(host, request.catalog);
+  std::vector<Plan> plans;
+  for (std::size_t i = 0; i < cores.size(); ++i) {
+    plans.push_back(plan_pmu(syscalls, host.pmus[i], cores[i], request));
+  }
+
+  const auto positions = plan_by_cpu(plans, host.possible_cpus);
+  Plan rest{.cpuid = host.cpuid, .mode = request.mode};
+  std::copy_if(host.online.begin(), host.online.end(), std::back_inserter(rest.cpus),
+               [&](int cpu) { return positions.at(cpu) == plans.size(); });
+  if (!rest.cpus.empty()) {
+    const Refusal no_pmu(Reason::kNoPmu,
+                         "the kernel shows no hardware PMU. Physical machines have one, and so do "
+                         "AWS metal and whole-socket instances, GCP C4 and C4A with the PMU "
+                         "enabled, and KVM guests with -cpu host");
+    rest.missing = miss_everything(no_pmu, request.level, extra_names(request.catalog));
+    plans.push_back(std::move(rest));
+  }
+  return plans;
+}
+
+}  // namespace topdown

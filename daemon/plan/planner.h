@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "catalog/core_catalog.h"
+#include "plan/plan.h"
+#include "pmu/host.h"
+#include "pmu/syscalls.h"
+
+namespace topdown {
+
+struct PlanRequest {
+  int level = 1;
+  Mode mode = Mode::kAll;
+  CatalogRequest catalog;
+};
+
+// Takes the first recipe that passes its trial, then adds what else was asked for and passes.
+Plan plan_pmu(Syscalls& syscalls, const Pmu& pmu, const CoreCatalog& core,
+              const PlanRequest& request);
+
+// A plan for each core PMU, and one without counters if online CPUs have no PMU.
+std::vector<Plan> plan_host(Syscalls& syscalls, const Host& host, const PlanRequest& request);
+
+}  // namespace topdown

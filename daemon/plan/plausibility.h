@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "plan/plan.h"
+
+namespace topdown {
+
+// Each category's slots, signed, or nothing unless they come within 10% of all slots. Categories
+// that the core lacks are 0. The trial and the accounting hold counts to this same test.
+std::optional<Each<Category, double>> split_slots(const Level1& level1,
+                                                  std::span<const double> counts, double seconds);
+
+// The trial's demands on counts per second of its load. Each throws Refusal.
+void demand_counts(const Events& events, std::span<const double> rates);
+void demand_clock_rate(double cycles_per_second);
+void demand_plausible(const Level1& level1, std::span<const double> rates);
+void demand_plausible(const Level2& level2, std::span<const double> rates);
+void demand_plausible(const Stalls& stalls, std::span<const double> rates);
+
+}  // namespace topdown

@@ -1,0 +1,132 @@
+#include "plan/trial.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace topdown {
+namespace {
+
+constexpr double kMeasuredSeconds = 0.003;
+constexpr double kAnyTime = kSecondsPerNanosecond;
+// How many turns of the kernel's rotation a group waits for its own.
+constexpr int kRotations = 12;
+constexpr int kMostSlices = 4000;
+
+int pin(Syscalls& syscalls, const Pmu& pmu) {
+  for (const int cpu : pmu.cpus) {
+    if (syscalls.pin_this_thread(cpu) == 0) return cpu;
+  }
+  throw Refusal(Reason::kNoPermission,
+                "the daemon's cpuset has none of this PMU's CPUs, so its events cannot be tried");
+}
+
+Reason reason_for(int code) {
+  switch (code) {
+    case EACCES:
+    case EPERM:
+      return Reason::kNoPermission;
+    case EBUSY:
+      return Reason::kPmuBusy;
+    default:
+      return Reason::kNoEvents;
+  }
+}
+
+Refusal never_ran(const Events& group) {
+  return {Reason::kPmuBusy,
+          fmt::format("{} opens but never runs: another tool holds the counters", group[0].name)};
+}
+
+}  // namespace
+
+Trial::Trial(Syscalls& syscalls, const Pmu& pmu, Mode mode)
+    : syscalls_(syscalls), pmu_(pmu), mode_(mode), cpu_(pin(syscalls, pmu)) {}
+
+EventGroup Trial::open(const Events& group, Mode mode, const Target& target) {
+  // exclude_guest hides the work of virtual machines, so it is only the second choice.
+  for (bool exclude_guest = exclude_guest_;; exclude_guest = true) {
+    try {
+      EventGroup opened(syscalls_, {pmu_.type, group, mode, exclude_guest}, target);
+      exclude_guest_ = exclude_guest;
+      return opened;
+    } catch (const Error& error) {
+      if (error.code() == EMFILE || error.code() == ENFILE) throw;
+      if (error.code() != EOPNOTSUPP || exclude_guest) {
+        throw Refusal(reason_for(error.code()), error.what());
+      }
+    }
+  }
+}
+
+// Loads the CPU until the group has run for `wanted` seconds or has waited for `patience`.
+std::vector<Count> Trial::run(const Events& group, const Target& target, double wanted,
+                              double patience) {
+  Events in_user_mode = group;
+  for (Event& event : in_user_mode) event.mode.reset();
+  EventGroup opened = open(in_user_mode, Mode::kUser, target);
+  opened.start();
+  std::vector<Count> totals(group.size());
+  std::vector<Count> gains(group.size());
+  for (int slice = 0; slice < kMostSlices; ++slice) {
+    if (wanted > kAnyTime || slice > 0) load_.run_slice();
+    if (!opened.read_gain(gains)) break;
+    for (std::size_t i = 0; i < gains.size(); ++i) {
+      totals[i].value += gains[i].value;
+      totals[i].enabled += gains[i].enabled;
+      totals[i].running += gains[i].running;
+    }
+    if (totals[0].running >= wanted || totals[0].enabled - totals[0].running > patience) break;
+  }
+  return totals;
+}
+
+std::vector<Count> Trial::run_somehow(const Events& group, double wanted) {
+  auto counts = run(group, Target::this_thread(), wanted, wanted);
+  if (counts[0].running >= wanted || (wanted == kAnyTime && group.size() >= smallest_starved_)) {
+    return counts;
+  }
+  // The kernel places a thread's groups after all CPU-wide ones, so `perf stat -a` can shut them
+  // out for good. A CPU-wide group, like those that will do the counting, gets its turn.
+  counts = run(group, Target::whole_cpu(cpu_), wanted, kRotations * pmu_.rotation_ms / 1000.0);
+  if (counts[0].running == 0 && group.size() > 1) {
+    smallest_starved_ = std::min(smallest_starved_, group.size());
+  }
+  return counts;
+}
+
+std::optional<Refusal> Trial::test_fit(const Events& group) {
+  for (const auto& [events, verdict] : verdicts_) {
+    if (events == group) return verdict;
+  }
+  std::optional<Refusal> verdict;
+  try {
+    open(group, mode_, Target::whole_cpu(cpu_));
+    if (run_somehow(group, kAnyTime)[0].running == 0) verdict = never_ran(group);
+  } catch (const Refusal& refusal) {
+    verdict = refusal;
+  }
+  verdicts_.emplace_back(group, verdict);
+  return verdict;
+}
+
+std::vector<double> Trial::rates(const Layout& layout, const Counters& counters) {
+  std::vector<double> rates(counters.size());
+  for (const Counters& group : layout.groups) {
+    if (std::find_first_of(group.begin(), group.end(), counters.begin(), counters.end()) ==
+        group.end()) {
+      continue;
+    }
+    const Events events = layout.events_of(group);
+    const auto counts = run_somehow(events, kMeasuredSeconds);
+    if (counts[0].running == 0) throw never_ran(events);
+    for (std::size_t i = 0; i < counters.size(); ++i) {
+      const auto member = std::find(group.begin(), group.end(), counters[i]);
+      if (member != group.end())
+        rates[i] = counts[member - group.begin()].value / counts[0].running;
+    }
+  }
+  return rates;
+}
+
+}  // namespace topdown

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace topdown {
+
+// The kernel's notation, "0,2-3". Throws Error on anything else.
+std::vector<int> parse_cpu_list(std::string_view text);
+std::string format_cpu_list(const std::vector<int>& sorted_cpus);
+
+}  // namespace topdown
