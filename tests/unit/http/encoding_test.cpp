@@ -1,0 +1,65 @@
+#include <gtest/gtest.h>
+#include <zlib.h>
+
+#include <random>
+
+#include "http/gzip.h"
+#include "http/request_syntax.h"
+#include "support/temp_dir.h"
+
+namespace topdown::testing {
+namespace {
+
+TEST(HttpTarget, DecodesThePathAndTheQuery) {
+  const auto request = parse_target("/a+b%3F%ff?cgroup=%2Fx%26y%2B&&two+words=a=b&flag&flag=late");
+  ASSERT_TRUE(request);
+  EXPECT_EQ(request->path, "/a+b?\xff");
+  const decltype(Request::query) query = {{"cgroup", "/x&y+"}, {"two words", "a=b"}, {"flag", ""}};
+  EXPECT_EQ(request->query, query);
+}
+
+TEST(HttpTarget, AcceptsTheFormThatProxiesSend) {
+  EXPECT_EQ(parse_target("http://localhost:10460/metrics").value().path, "/metrics");
+  EXPECT_EQ(parse_target("http://localhost?a=/b").value().path, "/");
+}
+
+TEST(HttpTarget, RefusesBadEscapesAndRelativePaths) {
+  for (const char* target : {"/%", "/%2", "/%2g", "/%-1", "/?a=%", "/?%x=1", "", "a", "%2Fa"}) {
+    EXPECT_FALSE(parse_target(target)) << target;
+  }
+}
+
+TEST(HttpAcceptEncoding, HonoursWeightsAndTheWildcard) {
+  for (const char* offer : {"gzip", "br, GZIP", "gzip;q=0.001", "*", "*;q=0, gzip ; q=1.0"}) {
+    EXPECT_TRUE(allows_gzip(offer)) << offer;
+  }
+  for (const char* offer : {"", "br", "notgzip", "gzip;q=0", "*, gzip; Q=0.000", "*;q=0"}) {
+    EXPECT_FALSE(allows_gzip(offer)) << offer;
+  }
+}
+
+void expect_round_trip(const std::string& bytes) {
+  const TempDir folder;
+  gzFile file = gzopen(folder.write("bytes.gz", gzip(bytes)).c_str(), "rb");
+  std::string unpacked(bytes.size() + 1, '\0');
+  unpacked.resize(gzread(file, unpacked.data(), unpacked.size()));
+  EXPECT_FALSE(gzdirect(file));
+  EXPECT_EQ(gzclose(file), Z_OK);
+  EXPECT_TRUE(unpacked == bytes);
+}
+
+TEST(Gzip, RoundTripsNothingTextAndNoise) {
+  std::mt19937 random(1);
+  std::string noise(200'000, '\0');
+  for (char& byte : noise) byte = static_cast<char>(random());
+  expect_round_trip("");
+  expect_round_trip("topdown_available 1\n");
+  expect_round_trip(noise);
+}
+
+TEST(Gzip, Compresses) {
+  EXPECT_LT(gzip(std::string(100'000, 'a')).size(), 1000);
+}
+
+}  // namespace
+}  // namespace topdown::testing

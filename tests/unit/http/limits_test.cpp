@@ -1,0 +1,113 @@
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include "unit/http/server_fixture.h"
+
+namespace topdown::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::HasSubstr;
+using HttpLimit = ServerFixture;
+
+TEST_F(HttpLimit, RefusesALargeHeader) {
+  start({.header_bytes = 1000});
+  EXPECT_EQ(Client(port()).get("/" + std::string(900, 'a')).status, 200);
+  const Reply reply = Client(port()).get("/" + std::string(50'000, 'a'));
+  EXPECT_EQ(reply.status, 431);
+  EXPECT_THAT(reply.body, HasSubstr("1000 bytes"));
+}
+
+TEST_F(HttpLimit, RefusesALargeBodyHoweverItIsSent) {
+  start({.body_bytes = 4});
+  const auto post = [&](const std::string& rest) {
+    return Client(port()).ask("POST / HTTP/1.1\r\n" + rest).status;
+  };
+  EXPECT_EQ(post("Content-Length: 4\r\n\r\nabcd"), 200);
+  EXPECT_EQ(post("Content-Length: 5\r\n\r\nabcde"), 413);
+  EXPECT_EQ(post("Content-Length: 99999999999\r\n\r\n"), 413);
+  EXPECT_EQ(post("Transfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n3\r\ndef\r\n0\r\n\r\n"), 413);
+  EXPECT_EQ(post("Transfer-Encoding: chunked\r\n\r\n1;" + std::string(50'000, 'a')), 413);
+}
+
+TEST_F(HttpLimit, DropsAClientThatSendsNoRequest) {
+  start({.read_timeout = 10ms, .write_timeout = 1h, .idle_timeout = 1h});
+  EXPECT_TRUE(Client(port()).is_dropped());
+}
+
+TEST_F(HttpLimit, DropsAnIdleClient) {
+  start({.read_timeout = 1h, .write_timeout = 1h, .idle_timeout = 10ms});
+  Client client(port());
+  EXPECT_EQ(client.get("/").status, 200);
+  EXPECT_TRUE(client.is_dropped());
+}
+
+TEST_F(HttpLimit, DropsAClientThatDoesNotRead) {
+  start({.read_timeout = 1h, .write_timeout = 10ms, .idle_timeout = 1h});
+  for (const std::string path : {"/large", "/flood"}) {
+    const Client client(socket_);
+    client.send("GET " + path + " HTTP/1.1\r\n\r\n");
+    EXPECT_TRUE(client.is_dropped()) << path;
+  }
+}
+
+TEST_F(HttpLimit, AQuietStreamOutlivesTheTimeouts) {
+  start({.read_timeout = 1h, .write_timeout = 200ms, .idle_timeout = 200ms});
+  Client watcher(socket_);
+  watcher.get("/watch");
+  watcher.read_chunk();
+  Client later(socket_);
+  later.get("/");
+  ASSERT_TRUE(later.is_dropped());
+  version_ = 2;
+  server_->wake();
+  EXPECT_EQ(watcher.read_chunk(), "this is version 2");
+}
+
+TEST_F(HttpLimit, ANewClientReplacesTheLongestIdleButNoStream) {
+  start({.connections = 3, .read_timeout = 1h, .write_timeout = 1h, .idle_timeout = 1h});
+  Client watcher(socket_);
+  watcher.get("/watch");
+  watcher.read_chunk();
+  Client active(socket_);
+  Client stuck(socket_);
+  stuck.send("GET /large HTTP/1.1\r\n\r\n");
+  stuck.read_head();
+  active.get("/");
+
+  EXPECT_EQ(Client(port()).get("/").status, 200);
+  EXPECT_TRUE(stuck.is_dropped());
+  EXPECT_EQ(active.get("/").status, 200);
+  EXPECT_EQ(open_streams(), 1);
+}
+
+TEST_F(HttpLimit, RefusesAStreamTooManyUntilOneEnds) {
+  start({.streams = 1});
+  {
+    Client first(port());
+    EXPECT_EQ(first.get("/watch").status, 200);
+    EXPECT_EQ(Client(port()).get("/watch").status, 503);
+    EXPECT_EQ(Client(port()).get("/").status, 200);
+  }
+  ASSERT_TRUE(eventually([&] { return open_streams() == 0; }));
+  EXPECT_EQ(Client(port()).get("/watch").status, 200);
+}
+
+TEST_F(HttpLimit, AnIdleClientGivesWayWhenDescriptorsRunOut) {
+  start({.idle_timeout = 1h});
+  Client idle(socket_);
+  idle.get("/");
+
+  // Leaves one descriptor, which the next client takes, so the server has none to accept it with.
+  rlimit usual{};
+  ASSERT_EQ(::getrlimit(RLIMIT_NOFILE, &usual), 0);
+  const rlim_t lowest_free = Fd(::open("/", O_RDONLY)).get();
+  const rlimit tight{lowest_free + 1, usual.rlim_max};
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &tight), 0);
+  EXPECT_NO_THROW(EXPECT_EQ(Client(socket_).get("/").status, 200));
+  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &usual), 0);
+  EXPECT_TRUE(idle.is_dropped());
+}
+
+}  // namespace
+}  // namespace topdown::testing
