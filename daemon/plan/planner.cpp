@@ -258,8 +258,11 @@ std::vector<Plan> plan_host(Syscalls& syscalls, const Host& host, const PlanRequ
 
   const auto positions = plan_by_cpu(plans, host.possible_cpus);
   Plan rest{.cpuid = host.cpuid, .mode = request.mode};
-  std::copy_if(host.online.begin(), host.online.end(), std::back_inserter(rest.cpus),
-               [&](int cpu) { return positions.at(cpu) == plans.size(); });
+  for (int cpu = 0; cpu < host.possible_cpus; ++cpu) {
+    // An offline CPU may turn out to have a PMU, unless the host has none at all.
+    const bool online = std::binary_search(host.online.begin(), host.online.end(), cpu);
+    if (positions[cpu] == plans.size() && (online || plans.empty())) rest.cpus.push_back(cpu);
+  }
   if (!rest.cpus.empty()) {
     const Refusal no_pmu(Reason::kNoPmu,
                          "the kernel shows no hardware PMU. Physical machines have one, and so do "

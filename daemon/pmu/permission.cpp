@@ -43,11 +43,12 @@ std::string explain_denial(const HostPaths& paths) {
       facts, fmt::join(lacking, " "), filter_cure);
 }
 
-void demand_permission(Syscalls& syscalls, const HostPaths& paths, int online_cpu) {
+void demand_permission(Syscalls& syscalls, const HostPaths& paths) {
+  const int cpu = read_online_cpus(paths).at(0);
   try {
     const GroupSpec spec{
         .events = {{.name = "page-faults", .config = {PERF_COUNT_SW_PAGE_FAULTS}}}};
-    const EventGroup probe(syscalls, spec, Target::whole_cpu(online_cpu));
+    const EventGroup probe(syscalls, spec, Target::whole_cpu(cpu));
   } catch (const Error& error) {
     if (error.code() != EACCES && error.code() != EPERM && error.code() != ENOSYS) throw;
     throw Error(fmt::format("no permission to count anything ({}): {}", error.what(),

@@ -1,0 +1,106 @@
+#include "account/accountant.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace topdown {
+namespace {
+
+// Less than this can fall between a group's turns, or be the noise of a subtraction.
+constexpr double kTellingSeconds = 0.1;
+constexpr double kTellingSlots = 1e8;
+
+bool is_empty(const Reading& reading) {
+  return reading.cpu_seconds == 0 && reading.context_switches == 0 && reading.page_faults == 0 &&
+         std::all_of(reading.counts.begin(), reading.counts.end(),
+                     [](const Count& count) { return count.enabled == 0; });
+}
+
+}  // namespace
+
+void Accountant::change_plans(Plans plans, int possible_cpus) {
+  for (auto& [key, account] : accounts_) account.ledger.change_plan((*plans)[key.second]);
+  plans_ = std::move(plans);
+  plan_by_cpu_ = plan_by_cpu(*plans_, possible_cpus);
+  host_.resize(plans_->size());
+  for (HostAccount& host : host_) host.trouble.reset();
+}
+
+void Accountant::charge(const std::shared_ptr<const Series>& series, const Reading& reading) {
+  if (is_empty(reading)) return;
+  const std::pair key{series->id, plan_by_cpu_[reading.cpu]};
+  auto account = accounts_.find(key);
+  if (account == accounts_.end()) {
+    account = accounts_.emplace(key, Account{series, Ledger(plans_->at(key.second))}).first;
+  }
+  account->second.ledger.charge(reading);
+}
+
+void Accountant::end_series(SeriesId id) {
+  auto account = accounts_.lower_bound({id, 0});
+  while (account != accounts_.end() && account->first.first == id) {
+    host_[account->first.second].orphaned_seconds += account->second.ledger.waiting_cpu_seconds();
+    account = accounts_.erase(account);
+  }
+}
+
+void Accountant::HostAccount::watch_level1(const Interval& interval) {
+  const bool ran = interval.gains.at(Family::kTimeRunning).value_or(0) > 0;
+  starved_seconds = ran ? 0 : starved_seconds + interval.gains.at(Family::kTimeEnabled).value_or(0);
+  if (interval.level1.whole > 0 || (ran && trouble == Reason::kPmuBusy)) {
+    trouble.reset();
+  } else if (starved_seconds >= kTellingSeconds) {
+    trouble = Reason::kPmuBusy;
+  } else if (interval.implausible_slots >= kTellingSlots) {
+    trouble = Reason::kImplausible;
+  }
+}
+
+Snapshot Accountant::close(double uptime, double seconds) {
+  Snapshot snapshot{.uptime = uptime, .seconds = seconds, .plans = plans_};
+  snapshot.host.resize(plans_->size());
+  std::size_t events = 0;
+  std::size_t metrics = 0;
+  for (const auto& [key, account] : accounts_) {
+    events += (*plans_)[key.second].events.size();
+    metrics += (*plans_)[key.second].metrics.size();
+  }
+  snapshot.rows.reserve(accounts_.size());
+  snapshot.event_totals.reserve(events);
+  snapshot.metric_values.resize(metrics);
+
+  std::size_t first_metric = 0;
+  for (auto& [key, account] : accounts_) {
+    const Plan& plan = (*plans_)[key.second];
+    const Interval last = account.ledger.close(
+        seconds, uptime,
+        std::span(snapshot.metric_values).subspan(first_metric, plan.metrics.size()));
+    snapshot.rows.push_back({account.series, key.second, account.ledger.totals(), last,
+                             snapshot.event_totals.size(), first_metric});
+    for (std::size_t i = 0; i < plan.events.size(); ++i) {
+      snapshot.event_totals.push_back(account.ledger.event_total(i));
+    }
+    first_metric += plan.metrics.size();
+    snapshot.host[key.second].last.add(last);
+    withheld_intervals_ += last.withheld ? 1 : 0;
+  }
+
+  for (std::size_t plan = 0; plan < host_.size(); ++plan) {
+    HostAccount& host = host_[plan];
+    Row& row = snapshot.host[plan];
+    add_to(row.last.gains.at(Family::kCpuSeconds), 0);
+    add_to(row.last.gains.at(Family::kCategoryCpuSeconds, kUnmeasured),
+           std::exchange(host.orphaned_seconds, 0));
+    for (std::size_t i = 0; i < host.totals.all.size(); ++i) {
+      host.totals.all[i].add(row.last.gains.all[i], uptime);
+    }
+    if ((*plans_)[plan].level1) host.watch_level1(row.last);
+    row.plan = plan;
+    row.totals = host.totals;
+    snapshot.trouble.push_back(host.trouble);
+  }
+  snapshot.withheld_intervals = withheld_intervals_;
+  return snapshot;
+}
+
+}  // namespace topdown

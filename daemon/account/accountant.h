@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "account/ledger.h"
+#include "account/snapshot.h"
+
+namespace topdown {
+
+// Turns readings into snapshots. Plain data in and out.
+class Accountant {
+ public:
+  using Plans = std::shared_ptr<const std::vector<Plan>>;
+
+  // Call between intervals. A PMU keeps its position from one call to the next, and its totals.
+  void change_plans(Plans plans, int possible_cpus);
+
+  void charge(const std::shared_ptr<const Series>& series, const Reading& reading);
+
+  // The host's totals keep what the series counted.
+  void end_series(SeriesId id);
+
+  // Ends the interval. The caller adds the time and the status.
+  Snapshot close(double uptime, double seconds);
+
+ private:
+  struct Account {
+    std::shared_ptr<const Series> series;
+    Ledger ledger;
+  };
+  struct HostAccount {
+    Figures<Total> totals;
+    double orphaned_seconds = 0;  // CPU time that was still waiting when its series ended
+    double starved_seconds = 0;
+    std::optional<Reason> trouble;
+
+    void watch_level1(const Interval& interval);
+  };
+
+  Plans plans_;
+  std::vector<std::size_t> plan_by_cpu_;
+  std::map<std::pair<SeriesId, std::size_t>, Account> accounts_;
+  std::vector<HostAccount> host_;
+  std::uint64_t withheld_intervals_ = 0;
+};
+
+}  // namespace topdown

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "base/contract.h"
+
+namespace topdown {
+
+// The member of topdown_category_cpu_seconds_total that follows the categories.
+inline constexpr std::size_t kUnmeasured = kCount<Category>;
+
+// How many counters a family has in Figures. The gauges and the named events have none there.
+constexpr std::size_t width_of(Family family) {
+  switch (family) {
+    case Family::kSlots:
+      return kCount<Category>;
+    case Family::kLevel2Slots:
+      return kCount<Subcategory>;
+    case Family::kCategoryCpuSeconds:
+      return kUnmeasured + 1;
+    case Family::kStalledCycles:
+      return kCount<Stage>;
+    case Family::kSlotsRatio:
+    case Family::kEvent:
+    case Family::kMetric:
+      return 0;
+    default:
+      return 1;
+  }
+}
+
+inline constexpr auto kFigureOffsets = [] {
+  std::array<std::size_t, kCount<Family> + 1> offsets{};
+  for (std::size_t i = 0; i < kCount<Family>; ++i) {
+    offsets[i + 1] = offsets[i] + width_of(static_cast<Family>(i));
+  }
+  return offsets;
+}();
+
+// One T for each counter that a cgroup can have on one PMU.
+template <typename T>
+struct Figures {
+  std::array<T, kFigureOffsets.back()> all{};
+
+  T& at(Family family, std::size_t member = 0) {
+    return all[kFigureOffsets[index_of(family)] + member];
+  }
+  const T& at(Family family, std::size_t member = 0) const {
+    return all[kFigureOffsets[index_of(family)] + member];
+  }
+};
+
+// What an interval adds to a counter; nothing where nothing was measured.
+using Gain = std::optional<double>;
+
+inline void add_to(Gain& sum, const Gain& gain) {
+  if (gain) sum = sum.value_or(0) + *gain;
+}
+
+// A counter, which exists from its first measured gain.
+struct Total {
+  double value = 0;
+  double since = -1;  // the uptime at that gain
+
+  bool exists() const { return since >= 0; }
+
+  void add(const Gain& gain, double uptime) {
+    if (!gain) return;
+    if (!exists()) since = uptime;
+    value += *gain;
+  }
+};
+
+}  // namespace topdown

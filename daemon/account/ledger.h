@@ -1,0 +1,58 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "account/slot_book.h"
+#include "collect/reading.h"
+
+namespace topdown {
+
+// The account of one series on one PMU.
+class Ledger {
+ public:
+  // The plan must outlive the ledger, or last until the next change_plan().
+  explicit Ledger(const Plan& plan);
+
+  void charge(const Reading& reading);
+
+  // Ends an interval, and fills one value for each of the plan's metrics.
+  Interval close(double seconds, double uptime, std::span<std::optional<double>> metrics);
+
+  // Totals carry on. Counts in doubt are dropped, and their CPU time becomes unmeasured.
+  void change_plan(const Plan& plan);
+
+  double waiting_cpu_seconds() const { return slots_.waiting_cpu_seconds() + unmeasured_seconds_; }
+  const Figures<Total>& totals() const { return totals_; }
+  const Total& event_total(std::size_t event) const { return events_[event].total; }
+
+ private:
+  struct NamedEvent {
+    Window window;
+    Debt debt;
+    Total total;
+  };
+
+  void start_windows();
+  void close_times(Interval& result);
+  void close_cycles(double seconds, Interval& result);
+  void close_events(double seconds, double uptime, Interval& result);
+  std::optional<double> evaluate_metric(const NamedFormula& metric, double seconds) const;
+
+  const Plan* plan_;
+  Figures<Total> totals_;
+
+  // Of the open interval.
+  std::vector<Estimate> counts_;
+  double measured_seconds_ = 0;
+  double unmeasured_seconds_ = 0;
+  Figures<Gain> software_;
+
+  SlotBook slots_;
+  Window ipc_;
+  Window stalls_;
+  Each<Stage, Debt> stall_debts_;
+  std::vector<NamedEvent> events_;
+};
+
+}  // namespace topdown

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "account/interval.h"
+#include "cgroup/series.h"
+#include "plan/plan.h"
+
+namespace topdown {
+
+// One series, or the host, on one PMU.
+struct Row {
+  std::shared_ptr<const Series> series;  // none for the host
+  std::size_t plan = 0;
+  Figures<Total> totals;
+  Interval last;
+  std::size_t first_event = 0;  // in Snapshot::event_totals
+  std::size_t first_metric = 0;
+};
+
+// What the daemon says about itself and the host.
+struct Status {
+  EngineKind engine = EngineKind::kAuto;
+  std::string why_not_bpf;
+  std::string cgroup_root;
+  bool smt = false;
+  std::optional<bool> virtualized;
+  int measured_cpus = 0;  // with level 1
+  int unmeasured_cpus = 0;
+  int offline_cpus = 0;
+  std::size_t folded_cgroups = 0;
+  std::uint64_t collection_errors = 0;
+  std::string last_error;
+  double collection_seconds = 0;
+  bool last_reload_successful = true;
+
+  double interval = 0;         // seconds
+  double scrape_interval = 0;  // seconds
+  Each<Family, bool> disabled{};
+};
+
+// Everything that is served, as of one collection. It never changes.
+struct Snapshot {
+  std::chrono::system_clock::time_point time;
+  double uptime = 0;
+  double seconds = 0;  // the length of the last interval
+  std::shared_ptr<const std::vector<Plan>> plans;
+
+  std::vector<Row> host;  // one for each plan
+  std::vector<Row> rows;
+  std::vector<Total> event_totals;
+  std::vector<std::optional<double>> metric_values;
+  // For each plan: why level 1, which passed its trial, gives nothing now.
+  std::vector<std::optional<Reason>> trouble;
+  std::uint64_t withheld_intervals = 0;
+
+  Status status;
+
+  const Plan& plan_of(const Row& row) const { return (*plans)[row.plan]; }
+
+  // What was asked of a plan and is not being measured.
+  std::vector<Missing> missing(std::size_t plan) const;
+  bool has_level1(std::size_t plan) const { return (*plans)[plan].level1 && !trouble[plan]; }
+};
+
+}  // namespace topdown

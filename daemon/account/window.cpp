@@ -1,0 +1,54 @@
+#include "account/window.h"
+
+#include <algorithm>
+
+namespace topdown {
+
+void Estimate::add(const Count& count) {
+  const bool usable = count.can_be_scaled();
+  add(Estimate{usable ? count.scaled() : 0, usable ? count.enabled : 0, count.enabled,
+               count.running});
+}
+
+void Estimate::add(const Estimate& other) {
+  scaled += other.scaled;
+  scaled_seconds += other.scaled_seconds;
+  enabled += other.enabled;
+  running += other.running;
+}
+
+std::optional<double> Estimate::value() const {
+  if (scaled_seconds == 0 || running < kLeastCoverage * enabled) return std::nullopt;
+  return scaled * (enabled / scaled_seconds);
+}
+
+Window::Window(std::span<const std::size_t> counters)
+    : counters_(counters), inputs_(counters.size()) {}
+
+void Window::add(std::span<const Estimate> interval, double seconds) {
+  bool holds_time = false;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    inputs_[i].add(interval[counters_[i]]);
+    holds_time |= inputs_[i].enabled > 0;
+  }
+  if (!holds_time) return;
+  seconds_ += seconds;
+  ++intervals_;
+}
+
+std::optional<std::span<const double>> Window::counts(std::span<double> scratch) const {
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    const auto value = inputs_[i].value();
+    if (!value) return std::nullopt;
+    scratch[i] = *value;
+  }
+  return scratch.first(inputs_.size());
+}
+
+void Window::clear() {
+  std::fill(inputs_.begin(), inputs_.end(), Estimate{});
+  seconds_ = 0;
+  intervals_ = 0;
+}
+
+}  // namespace topdown

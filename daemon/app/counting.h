@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "collect/engine.h"
+#include "config/config.h"
+#include "plan/planner.h"
+
+namespace topdown {
+
+// The hierarchy that is followed.
+struct Hierarchy {
+  std::filesystem::path root;
+  bool is_v1 = false;
+};
+
+// Throws Error if the engine that is asked for has no hierarchy to work with.
+Hierarchy choose_hierarchy(const Config& config);
+
+HostPaths host_paths(const Config& config);
+PlanRequest plan_request(const Config& config);
+
+// Plans and the engine that runs them. A change of plan replaces the whole.
+struct Counting {
+  Host host;
+  std::shared_ptr<const std::vector<Plan>> plans;
+  std::unique_ptr<Engine> engine;
+  EngineKind kind = EngineKind::kAuto;
+  std::string why_not_bpf;
+};
+
+// Starts counting.engine, of counting.kind or the best there is. It may lower the roster's limit,
+// so `enrol` is called in between and returns the cgroups to count. Throws Error.
+void start_engine(Counting& counting, const Config& config, const Hierarchy& hierarchy,
+                  Syscalls& syscalls,
+                  const std::function<std::vector<Exported>(std::size_t most)>& enrol);
+
+// Gives each PMU its position in `earlier`. Those that have gone stay, without CPUs, so that their
+// counters do.
+std::vector<Plan> keep_positions(const std::vector<Plan>& earlier, std::vector<Plan> plans);
+
+// Says what each PMU measures, and what it does not and why.
+void log_plans(const std::vector<Plan>& plans);
+
+}  // namespace topdown

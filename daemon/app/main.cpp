@@ -1,0 +1,40 @@
+#include <fmt/core.h>
+
+#include "app/counting.h"
+#include "app/daemon.h"
+#include "config/command_line.h"
+
+namespace topdown {
+namespace {
+
+// Checks all that can be checked without privileges, and without touching a counter or a port.
+void check_config(const Invocation& invocation) {
+  const Config& config = invocation.config;
+  if (config.pmu_events) check_catalog(*config.pmu_events);
+  consult_catalog(discover_host(host_paths(config), config.cpuid), plan_request(config).catalog);
+  fmt::print("{} is valid\n", invocation.file ? invocation.file->string() : "the configuration");
+}
+
+void run(const std::vector<std::string>& arguments) {
+  const Invocation invocation = read_invocation(arguments);
+  if (!invocation.reply.empty()) {
+    fmt::print("{}", invocation.reply);
+  } else if (invocation.check_config) {
+    check_config(invocation);
+  } else {
+    run_daemon(invocation.config, [&] { return read_invocation(arguments).config; });
+  }
+}
+
+}  // namespace
+}  // namespace topdown
+
+int main(int argc, char** argv) {
+  try {
+    topdown::run({argv + 1, argv + argc});
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "topdownd: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,227 @@
+#include "app/monitor.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+namespace topdown {
+namespace {
+
+constexpr double kFirstRetrySeconds = 10;
+constexpr double kLongestRetrySeconds = 160;
+constexpr double kSecondsBetweenErrorLogs = 60;
+// Prometheus extrapolates half a scrape past a series' end; this keeps that error small.
+constexpr int kRetainedScrapes = 20;
+
+double in_seconds(Config::Duration duration) {
+  return std::chrono::duration<double>(duration).count();
+}
+
+Selection selection_of(const Config::Cgroups& cgroups) {
+  return {cgroups.depth, cgroups.services, cgroups.pods, cgroups.containers};
+}
+
+void demand_reloadable(const Config& running, const Config& wanted) {
+  const auto demand = [](bool same, const char* key) {
+    if (!same) throw Error(fmt::format("a change of {} needs a restart", key));
+  };
+  demand(running.web.listen_addresses == wanted.web.listen_addresses, "web.listen_addresses");
+  demand(running.socket == wanted.socket, "socket");
+  demand(running.engine == wanted.engine, "engine");
+  demand(running.cgroups == wanted.cgroups, "cgroups");
+  demand(running.path == wanted.path, "path");
+}
+
+// A plan made while the PMU is still busy must not replace a better one.
+bool is_worth_a_change(const std::vector<Plan>& running, const std::vector<Plan>& found) {
+  bool differs = running.size() != found.size();
+  for (std::size_t i = 0; i < running.size(); ++i) {
+    if (found[i].rung > running[i].rung && found[i].was_crowded_out()) return false;
+    differs |= running[i].layout != found[i].layout || running[i].missing != found[i].missing;
+  }
+  return differs;
+}
+
+}  // namespace
+
+Monitor::Monitor(Config config, Hierarchy hierarchy, Syscalls& syscalls, Clock clock)
+    : config_(std::move(config)),
+      hierarchy_(std::move(hierarchy)),
+      syscalls_(syscalls),
+      clock_(std::move(clock)),
+      start_(clock_()),
+      tree_(hierarchy_.root),
+      roster_(selection_of(config_.cgroups), config_.cgroups.limit),
+      counting_{.plans = std::make_shared<std::vector<Plan>>(), .kind = config_.engine},
+      online_(read_online_cpus(host_paths(config_))) {
+  Counting first = plan(config_);
+  start(first, config_);
+  if (!first.why_not_bpf.empty()) spdlog::warn("using the cgroup engine: {}", first.why_not_bpf);
+  spdlog::info("following {} with the {} engine", hierarchy_.root.string(), name_of(first.kind));
+  adopt(std::move(first));
+  last_collection_ = uptime();
+}
+
+Counting Monitor::plan(const Config& config) const {
+  Counting counting{.host = discover_host(host_paths(config), config.cpuid),
+                    .kind = counting_.kind,
+                    .why_not_bpf = counting_.why_not_bpf};
+  counting.plans = std::make_shared<const std::vector<Plan>>(
+      keep_positions(*counting_.plans, plan_host(syscalls_, counting.host, plan_request(config))));
+  return counting;
+}
+
+void Monitor::start(Counting& counting, const Config& config) {
+  start_engine(counting, config, hierarchy_, syscalls_, [&](std::size_t most) {
+    roster_.limit_live(most);
+    follow_cgroups();
+    return roster_.exported();
+  });
+}
+
+void Monitor::adopt(Counting counting) {
+  counting_ = std::move(counting);
+  accountant_.change_plans(counting_.plans, counting_.host.possible_cpus);
+  retry_delay_ = kFirstRetrySeconds;
+  next_retry_ = uptime() + retry_delay_;
+  log_plans(*counting_.plans);
+}
+
+void Monitor::follow_cgroups() {
+  for (const CgroupChange& change : tree_.take_changes()) {
+    const auto exported = roster_.apply(change, uptime());
+    for (Engine* engine : {counting_.engine.get(), next_ ? next_->engine.get() : nullptr}) {
+      if (engine == nullptr) continue;
+      if (exported) engine->watch(*exported);
+      if (change.kind == CgroupChange::Kind::kRemoved) engine->unwatch(change.id);
+    }
+  }
+}
+
+void Monitor::reload(const std::function<Config()>& read) {
+  try {
+    Config wanted = read();
+    demand_reloadable(config_, wanted);
+    Counting counting = plan(wanted);
+    start(counting, wanted);
+    next_ = std::move(counting);
+    config_ = std::move(wanted);
+    last_reload_successful_ = true;
+    spdlog::info("reloaded the configuration");
+  } catch (const Error& error) {
+    last_reload_successful_ = false;
+    spdlog::error("keeping the running configuration: {}", error.what());
+  }
+}
+
+void Monitor::replan_if_needed(const std::vector<int>& online) {
+  const auto& plans = *counting_.plans;
+  const auto is_planned = [&](int cpu) {
+    return std::any_of(plans.begin(), plans.end(), [&](const Plan& plan) {
+      return std::binary_search(plan.cpus.begin(), plan.cpus.end(), cpu);
+    });
+  };
+  const bool host_changed = !std::all_of(online.begin(), online.end(), is_planned) ||
+                            read_smt_active(host_paths(config_)) != counting_.host.smt;
+  if (!crowded_out_) next_retry_ = std::max(next_retry_, uptime() + kFirstRetrySeconds);
+  if (next_ || (!host_changed && uptime() < next_retry_)) return;
+  retry_delay_ = std::min(2 * retry_delay_, kLongestRetrySeconds);
+  next_retry_ = uptime() + retry_delay_;
+
+  Counting counting = plan(config_);
+  if (!host_changed && !is_worth_a_change(plans, *counting.plans)) return;
+  start(counting, config_);
+  next_ = std::move(counting);
+}
+
+Snapshot Monitor::collect() {
+  std::vector<std::string> errors;
+  const auto guarded = [&](const auto& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      errors.emplace_back(error.what());
+    }
+  };
+  guarded([&] {
+    online_ = read_online_cpus(host_paths(config_));
+    replan_if_needed(online_);
+  });
+  if (tree_.needs_rescans()) tree_.rescan();
+  follow_cgroups();
+
+  const double now = uptime();
+  guarded([&] {
+    counting_.engine->collect(online_, [&](const Reading& reading) {
+      accountant_.charge(roster_.series_of(reading.cgroup, reading.ancestors), reading);
+    });
+  });
+  tidy_series();
+  Snapshot snapshot = accountant_.close(now, now - std::exchange(last_collection_, now));
+  for (auto& error : counting_.engine->take_errors()) errors.push_back(std::move(error));
+  note_errors(errors);
+
+  snapshot.time = std::chrono::system_clock::now();
+  snapshot.status = status(snapshot, online_);
+  snapshot.status.collection_seconds = uptime() - now;
+  crowded_out_ =
+      std::count(snapshot.trouble.begin(), snapshot.trouble.end(), Reason::kPmuBusy) > 0 ||
+      std::any_of(snapshot.plans->begin(), snapshot.plans->end(),
+                  [](const Plan& plan) { return !plan.cpus.empty() && plan.was_crowded_out(); });
+  if (next_) adopt(*std::exchange(next_, std::nullopt));
+  return snapshot;
+}
+
+void Monitor::tidy_series() {
+  const double retention = std::max(in_seconds(config_.cgroups.retention),
+                                    kRetainedScrapes * in_seconds(config_.web.scrape_interval));
+  Engine& engine = *(next_ ? next_->engine : counting_.engine);
+  for (const Exported& cgroup : roster_.tidy(uptime(), retention)) engine.watch(cgroup);
+  for (const SeriesId id : roster_.take_ended()) accountant_.end_series(id);
+
+  if (roster_.folded() > 0 && !warned_of_folding_) {
+    const std::size_t live = roster_.exported().size();
+    spdlog::warn("{} cgroups are folded into their ancestors: {}", roster_.folded(),
+                 live >= config_.cgroups.limit
+                     ? fmt::format("cgroups.limit is {}", config_.cgroups.limit)
+                     : fmt::format("the cgroup engine needs a descriptor limit (ulimit -n) of {}",
+                                   engine.descriptors_for(live + roster_.folded())));
+  }
+  warned_of_folding_ = roster_.folded() > 0;
+}
+
+void Monitor::note_errors(const std::vector<std::string>& errors) {
+  if (errors.empty()) return;
+  errors_ += errors.size();
+  last_error_ = errors.front();
+  if (uptime() < quiet_until_) return;
+  quiet_until_ = uptime() + kSecondsBetweenErrorLogs;
+  spdlog::error("{} ({} so far)", last_error_, errors_);
+}
+
+Status Monitor::status(const Snapshot& snapshot, const std::vector<int>& online) const {
+  Status status{.engine = counting_.kind,
+                .why_not_bpf = counting_.why_not_bpf,
+                .cgroup_root = hierarchy_.root,
+                .smt = counting_.host.smt,
+                .virtualized = counting_.host.virtualized,
+                .folded_cgroups = roster_.folded() + counting_.engine->unwatched_cgroups(),
+                .collection_errors = errors_,
+                .last_error = last_error_,
+                .last_reload_successful = last_reload_successful_,
+                .interval = in_seconds(config_.interval),
+                .scrape_interval = in_seconds(config_.web.scrape_interval)};
+  for (std::size_t plan = 0; plan < snapshot.plans->size(); ++plan) {
+    if (!snapshot.has_level1(plan)) continue;
+    for (const int cpu : (*snapshot.plans)[plan].cpus) {
+      status.measured_cpus += counting_.engine->counts_on(cpu) ? 1 : 0;
+    }
+  }
+  const int online_cpus = static_cast<int>(online.size());
+  status.unmeasured_cpus = std::max(online_cpus - status.measured_cpus, 0);
+  status.offline_cpus = std::max(counting_.host.present_cpus - online_cpus, 0);
+  for (const Family family : config_.disabled_families) status.disabled[index_of(family)] = true;
+  return status;
+}
+
+}  // namespace topdown

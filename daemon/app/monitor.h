@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "account/accountant.h"
+#include "app/counting.h"
+#include "cgroup/roster.h"
+#include "cgroup/tree.h"
+
+namespace topdown {
+
+// The whole way from counters to snapshots, for one thread.
+class Monitor {
+ public:
+  using Clock = std::function<double()>;  // steady, in seconds
+
+  // Plans and begins to count. Throws Error.
+  Monitor(Config config, Hierarchy hierarchy, Syscalls& syscalls, Clock clock);
+
+  // Call follow_cgroups() whenever this is readable, so that new cgroups are counted at once.
+  int cgroup_changes_fd() const { return tree_.fd(); }
+  void follow_cgroups();
+
+  // Ends an interval.
+  Snapshot collect();
+
+  // Plans anew under what `read` returns, from the next collect() on. On any Error, it logs why and
+  // goes on as before.
+  void reload(const std::function<Config()>& read);
+
+  const Config& config() const { return config_; }
+
+ private:
+  double uptime() const { return clock_() - start_; }
+  Counting plan(const Config& config) const;
+  void start(Counting& counting, const Config& config);
+  void replan_if_needed(const std::vector<int>& online);
+  void adopt(Counting counting);
+  void tidy_series();
+  void note_errors(const std::vector<std::string>& errors);
+  Status status(const Snapshot& snapshot, const std::vector<int>& online) const;
+
+  Config config_;
+  Hierarchy hierarchy_;
+  Syscalls& syscalls_;
+  Clock clock_;
+  double start_;
+
+  CgroupTree tree_;
+  Roster roster_;
+  Counting counting_;
+  std::optional<Counting> next_;  // already counting; takes over when the interval ends
+  Accountant accountant_;
+  std::vector<int> online_;
+  double last_collection_ = 0;
+
+  bool crowded_out_ = false;
+  double next_retry_ = 0;
+  double retry_delay_ = 0;
+
+  bool last_reload_successful_ = true;
+  bool warned_of_folding_ = false;
+  std::uint64_t errors_ = 0;
+  std::string last_error_;
+  double quiet_until_ = 0;
+};
+
+}  // namespace topdown

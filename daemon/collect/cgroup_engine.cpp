@@ -1,0 +1,135 @@
+// The kernel's own cgroup events: a set of groups for each series and CPU.
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <map>
+
+#include "base/text.h"
+#include "collect/engine.h"
+#include "collect/watched_cgroup.h"
+
+namespace topdown {
+namespace {
+
+// Kept free for scrapes and for reading files, as far as a low limit allows.
+constexpr std::size_t kMostSpareDescriptors = 320;
+constexpr std::size_t kLeastSpareDescriptors = 24;
+
+class CgroupEngine final : public Engine {
+ public:
+  explicit CgroupEngine(EngineSetup setup) : setup_(std::move(setup)) {}
+
+  void begin(const std::vector<int>& online, const std::vector<Exported>& cgroups) override {
+    online_ = online;
+    for (const Exported& cgroup : cgroups) watch(cgroup);
+    demand_some_cpu(online);
+    // Children first here and parents first in collect(): the skew between reads then only ever
+    // lowers a remainder, so a parent without work of its own is never charged any.
+    for (auto entry = watched_.rbegin(); entry != watched_.rend(); ++entry)
+      entry->second.read(online);
+  }
+
+  void watch(const Exported& cgroup) override {
+    const Key key{cgroup.ancestors.size(), cgroup.id};
+    depths_[cgroup.id] = key.first;
+    watched_.erase(key);
+    open(watched_.try_emplace(key, setup_, cgroup).first->second);
+  }
+
+  void unwatch(CgroupId id) override {
+    if (const auto depth = depths_.find(id); depth != depths_.end()) {
+      watched_.at({depth->second, id}).close(online_);
+      depths_.erase(depth);
+    }
+  }
+
+  void collect(const std::vector<int>& online, const ReadingSink& sink) override {
+    online_ = online;
+    for (auto& [key, cgroup] : watched_) cgroup.read(online);
+    for (auto& [key, cgroup] : watched_) {
+      if (WatchedCgroup* const parent = parent_of(cgroup)) cgroup.subtract_from(*parent);
+    }
+    for (auto& [key, cgroup] : watched_) cgroup.yield_own(sink);
+
+    std::erase_if(watched_, [](const auto& entry) { return entry.second.is_closed(); });
+    unwatched_ = 0;
+    for (auto& [key, cgroup] : watched_) open(cgroup);
+  }
+
+  bool counts_on(int cpu) const override {
+    return !watched_.empty() && watched_.begin()->second.counts_on(cpu);
+  }
+
+  std::size_t most_cgroups(const std::vector<int>& online) const override {
+    rlimit limit{};
+    ::getrlimit(RLIMIT_NOFILE, &limit);
+    const std::size_t spare =
+        std::clamp<std::size_t>(limit.rlim_cur / 4, kLeastSpareDescriptors, kMostSpareDescriptors);
+    return (limit.rlim_cur - std::min<std::size_t>(spare, limit.rlim_cur)) /
+           descriptors_per_cgroup(online);
+  }
+
+  std::size_t descriptors_for(std::size_t cgroups) const override {
+    return cgroups * descriptors_per_cgroup(online_) + kMostSpareDescriptors;
+  }
+
+  std::size_t unwatched_cgroups() const override { return unwatched_; }
+
+ private:
+  using Key = std::pair<std::size_t, CgroupId>;  // by depth, so that parents come first
+
+  std::size_t descriptors_per_cgroup(const std::vector<int>& online) const {
+    std::size_t descriptors = 1;
+    for (const Plan& plan : *setup_.plans) {
+      for (const int cpu : plan.cpus) {
+        if (std::binary_search(online.begin(), online.end(), cpu)) {
+          descriptors += CpuCollector::counts_for(plan);
+        }
+      }
+    }
+    return descriptors;
+  }
+
+  void open(WatchedCgroup& cgroup) {
+    const Exported& exported = cgroup.cgroup();
+    try {
+      cgroup.open(online_);
+    } catch (const Error& error) {
+      const bool absent = error.code() == ENOENT && !exported.ancestors.empty();
+      std::error_code unreadable;
+      if (absent &&
+          !std::filesystem::exists(setup_.cgroup_root.string() + exported.path, unreadable)) {
+        return;  // removed already, which the tree is about to say
+      }
+      unwatched_ += exported.ancestors.empty() ? 0 : 1;
+      report(fmt::format("{}: {}{}", printable(exported.path), error.what(),
+                         absent ? " (on a fresh cgroup2 mount, enable any controller in the "
+                                  "root's cgroup.subtree_control)"
+                                : ""));
+    }
+  }
+
+  WatchedCgroup* parent_of(const WatchedCgroup& child) {
+    const auto& ancestors = child.cgroup().ancestors;
+    for (std::size_t i = 0; i < ancestors.size(); ++i) {
+      const auto found = watched_.find({ancestors.size() - 1 - i, ancestors[i]});
+      if (found != watched_.end()) return &found->second;
+    }
+    return nullptr;
+  }
+
+  EngineSetup setup_;
+  std::vector<int> online_;
+  std::map<Key, WatchedCgroup> watched_;
+  std::unordered_map<CgroupId, std::size_t> depths_;  // of those that are not closed
+  std::size_t unwatched_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_cgroup_engine(const EngineSetup& setup) {
+  return std::make_unique<CgroupEngine>(setup);
+}
+
+}  // namespace topdown

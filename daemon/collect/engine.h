@@ -1,0 +1,69 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <limits>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cgroup/roster.h"
+#include "collect/reading.h"
+#include "plan/plan.h"
+#include "pmu/host.h"
+
+namespace topdown {
+
+struct EngineSetup {
+  Syscalls* syscalls = nullptr;
+  std::shared_ptr<const std::vector<Plan>> plans;
+  int possible_cpus = 0;
+  std::filesystem::path cgroup_root;
+  std::filesystem::path procfs;
+};
+
+// Counts on every CPU and tells the cgroups' work apart.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  // Opens the counters and forgets what they hold. Throws Error if no CPU can count.
+  virtual void begin(const std::vector<int>& online, const std::vector<Exported>& cgroups) = 0;
+
+  // Yields the work since the last call, then reopens the CPUs that need it.
+  virtual void collect(const std::vector<int>& online, const ReadingSink& sink) = 0;
+
+  virtual bool counts_on(int cpu) const = 0;
+
+  // For an engine that needs counters of its own for each series.
+  virtual void watch(const Exported& /*cgroup*/) {}
+  virtual void unwatch(CgroupId /*id*/) {}
+  virtual std::size_t most_cgroups(const std::vector<int>& /*online*/) const {
+    return std::numeric_limits<std::size_t>::max();
+  }
+  virtual std::size_t unwatched_cgroups() const { return 0; }
+  // The descriptor limit under which it could watch this many.
+  virtual std::size_t descriptors_for(std::size_t /*cgroups*/) const { return 0; }
+
+  // What has gone wrong since the last call, without stopping the engine.
+  std::vector<std::string> take_errors() { return std::exchange(errors_, {}); }
+
+ protected:
+  void report(std::string error) { errors_.push_back(std::move(error)); }
+
+  void demand_some_cpu(const std::vector<int>& online) const {
+    if (std::none_of(online.begin(), online.end(), [&](int cpu) { return counts_on(cpu); })) {
+      throw Error(errors_.empty() ? "no CPU can count" : errors_.front());
+    }
+  }
+
+ private:
+  std::vector<std::string> errors_;
+};
+
+// Throws Error, with the kernel's reason, if it refuses the program.
+std::unique_ptr<Engine> make_bpf_engine(const EngineSetup& setup);
+
+std::unique_ptr<Engine> make_cgroup_engine(const EngineSetup& setup);
+
+}  // namespace topdown

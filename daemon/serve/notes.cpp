@@ -1,0 +1,47 @@
+#include "serve/notes.h"
+
+#include <fmt/core.h>
+
+namespace topdown {
+namespace {
+
+void note_estimates(const Plan& plan, const Interval& last, std::vector<std::string>& notes) {
+  if (last.level1.whole > 0 && plan.quality == Quality::kEstimate) {
+    notes.emplace_back("level 1 is an estimate on this core");
+  }
+  for (std::size_t i = 0; plan.level2 && last.level2.whole > 0 && i < kCount<Category>; ++i) {
+    if (plan.level2->quality[i] == Quality::kEstimate) {
+      notes.push_back(fmt::format("the split of {} is an estimate", kNames<Category>[i]));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> notes_of(const Snapshot& snapshot, const Row& row) {
+  const Plan& plan = snapshot.plan_of(row);
+  const Interval& last = row.last;
+  const bool ran = last.gains.at(Family::kCpuSeconds).value_or(0) > 0 ||
+                   last.gains.at(Family::kTimeEnabled).has_value();
+  std::vector<std::string> notes;
+  if (!ran) notes.emplace_back("did not run");
+  for (const Missing& missing : snapshot.missing(row.plan)) {
+    // The host's row has the whole story, which would swamp a thousand cgroups.
+    notes.push_back(fmt::format("no {}: {}", missing.what,
+                                row.series ? name_of(missing.reason) : missing.detail));
+  }
+  if (last.doubt != Doubt::kNone) {
+    notes.push_back(fmt::format(
+        "{}, so the counts {}",
+        last.doubt == Doubt::kLowCoverage ? "coverage is under 2%" : "the categories do not add up",
+        last.withheld ? "were dropped" : "wait for the next interval"));
+  } else if (ran && snapshot.has_level1(row.plan) && last.level1.whole == 0) {
+    notes.emplace_back("no slots were counted");
+  } else if (plan.level2 && last.level1.whole > 0 && last.level2.whole == 0) {
+    notes.emplace_back("level 2 has a coverage under 2%");
+  }
+  note_estimates(plan, last, notes);
+  return notes;
+}
+
+}  // namespace topdown

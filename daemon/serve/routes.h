@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "account/snapshot.h"
+#include "http/message.h"
+
+namespace topdown {
+
+// Answers requests from the latest snapshot, so that none ever touches a counter.
+class Routes {
+ public:
+  // Any thread may publish. Only one may call answer() and its streams.
+  void publish(std::shared_ptr<const Snapshot> snapshot);
+  Response answer(const Request& request);
+
+ private:
+  using Text = std::shared_ptr<const std::string>;
+
+  // What has been rendered of one snapshot, on demand.
+  struct Rendered {
+    std::weak_ptr<const Snapshot> of;
+    Text metrics;
+    Text gzipped_metrics;
+  };
+
+  std::shared_ptr<const Snapshot> latest() const;
+  Response metrics(const std::shared_ptr<const Snapshot>& snapshot, bool gzipped);
+  Response watch(const std::string& subtree);
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Snapshot> latest_;
+  Rendered rendered_;
+};
+
+}  // namespace topdown
