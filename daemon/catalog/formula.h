@@ -1,9 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
+#include "catalog/operation.h"
 #include "pmu/event.h"
 
 namespace topdown {
@@ -12,6 +16,11 @@ namespace topdown {
 // sysfs scales applied. Cheap to copy and safe to share between threads.
 class Formula {
  public:
+  static constexpr std::size_t kMaxSteps = 2048;
+
+  // Has no inputs, and is NaN.
+  Formula();
+
   // Each event once. Where one is a follower, its leader is among them.
   const std::vector<Event>& inputs() const;
 
@@ -27,6 +36,23 @@ class Formula {
 
   // Whether this is a weighted sum of counts, so that its results add up over time and cgroups.
   bool is_linear() const;
+
+ private:
+  friend class FormulaBuilder;
+
+  struct Step {
+    Op op = Op::kNumber;
+    std::array<std::uint32_t, 3> operands{};  // earlier steps; for kInput, an index of inputs
+    double number = 0;
+  };
+  struct Program {
+    std::vector<Event> inputs;
+    std::vector<Step> steps;  // the last gives the result
+  };
+
+  explicit Formula(Program program);
+
+  std::shared_ptr<const Program> program_;
 };
 
 }  // namespace topdown
