@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <yaml-cpp/eventhandler.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "base/error.h"
@@ -52,7 +53,9 @@ class ShapeCheck : public YAML::EventHandler {
 }  // namespace
 
 YAML::Node load_yaml_document(const std::filesystem::path& file) {
-  const std::string text = read_file(file, kMaxYamlBytes);
+  std::string text = read_file(file, kMaxYamlBytes);
+  // yaml-cpp ends no line at a lone CR, so a first comment would hide the whole file.
+  if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
   try {
     std::istringstream input(text);
     YAML::Parser parser(input);

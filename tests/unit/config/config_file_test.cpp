@@ -84,10 +84,10 @@ TEST_F(ConfigFile, RelativePathsStartFromTheFile) {
 TEST_F(ConfigFile, ReadsFilesAsEditorsSaveThem) {
   std::string utf16 = "\xff\xfe";
   for (const char letter : std::string_view("cgroups:\r\n  depth: 1\r\n")) utf16 += {letter, '\0'};
-  for (const auto& yaml :
-       Arguments{utf16, "\xef\xbb\xbf# a mark\ncgroups:\n  depth: 1\n",
-                 "cgroups:\r\n  depth: 1\r\n", "cgroups:\n  depth:\t1\t",
-                 "# caf\xe9\ncgroups:\n  depth: 1", "---\ncgroups.depth: 1\n...\n"}) {
+  for (const auto& yaml : Arguments{
+           utf16, "\xef\xbb\xbf# a mark\ncgroups:\n  depth: 1\n", "cgroups:\r\n  depth: 1\r\n",
+           "# old Mac\rcgroups:\r  depth: 1\r", "cgroups:\n  depth:\t1\t",
+           "# caf\xe9\ncgroups:\n  depth: 1", "---\ncgroups.depth: 1\n...\n"}) {
     EXPECT_EQ(load(yaml), Config{.cgroups = {.depth = 1}}) << yaml;
   }
 }

@@ -142,6 +142,7 @@ TEST_F(HttpStream, NoticesAClientThatLeavesWhileNothingIsSent) {
 TEST_F(HttpStream, IsAskedOnceForAllTheWakesThatASlowClientMissed) {
   Client client(socket_);
   client.get("/flood");
+  ASSERT_TRUE(eventually([&] { return large_chunks_ == 1; }));
   for (int i = 0; i < 10; ++i) server_->wake();
   Client(port()).get("/");
   EXPECT_EQ(large_chunks_, 1);
