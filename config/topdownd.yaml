@@ -2,7 +2,7 @@
 # the default, and the flag beside it overrides it. docs/configuration.md has the details.
 #
 # Check a change with `topdownd --check-config` and apply it with SIGHUP. A change of
-# web.listen_addresses, socket, cgroups or path needs a restart.
+# web.listen_addresses, socket, engine, cgroups or path needs a restart.
 
 web:
   # Where to serve /metrics and the API. ":10460" is every interface. Quote an IPv6 address, as in
