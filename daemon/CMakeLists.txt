@@ -23,6 +23,7 @@ topdown_library(app topdown_collect topdown_config topdown_serve)
 
 add_executable(topdownd app/main.cpp)
 target_link_libraries(topdownd topdown_app)
+add_custom_target(programs DEPENDS topdownd)
 install(TARGETS topdownd)
 
 include(${PROJECT_SOURCE_DIR}/cmake/bpf.cmake)

@@ -1,0 +1,53 @@
+BUILD ?= build
+JOBS ?= $(shell nproc)
+# For example: make run ARGS="--level 2"
+ARGS ?=
+CMAKE_FLAGS ?=
+
+configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+compile = cmake --build $(BUILD) --parallel $(JOBS)
+with_tools = env PATH="$(abspath $(BUILD))/tools/usr/bin:$$PATH" \
+	TOPDOWND_BIN=$(abspath $(BUILD))/bin PYTHONDONTWRITEBYTECODE=1
+
+.PHONY: all run test lint test-guest conformance bench clean
+
+all:
+	@scripts/packages check build
+	$(configure)
+	$(compile) --target programs
+
+run:
+	@scripts/packages install build
+	@$(MAKE) --no-print-directory all
+	@exec scripts/as-root "to count events on every CPU" $(BUILD)/bin/topdownd $(ARGS)
+
+test:
+	@scripts/packages install build test
+	@scripts/unpack-prometheus $(BUILD)/tools
+	$(configure) -DTOPDOWND_TESTS=ON
+	$(compile)
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error --progress
+	@scripts/as-root --or-as-is "for the tests that count events and make cgroups of their own" \
+		$(with_tools) /usr/bin/python3 -m pytest tests/integration
+
+lint:
+	@scripts/packages install build test lint
+	$(configure) -DTOPDOWND_TESTS=ON
+	scripts/lint $(BUILD) $(JOBS)
+
+test-guest:
+	@scripts/packages install build guest
+	tests/guest/run $(BUILD)
+
+conformance:
+	@scripts/packages install build test conformance
+	$(configure) -DTOPDOWND_TESTS=ON
+	tests/conformance/run $(BUILD)
+
+bench:
+	@scripts/packages install build test
+	@$(MAKE) --no-print-directory all
+	@scripts/as-root "to count events and make cgroups" $(with_tools) tests/bench/run $(ARGS)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,28 @@
+import pytest
+
+import harness
+
+
+@pytest.fixture
+def privileged():
+    if reason := harness.why_not_privileged():
+        pytest.skip(reason)
+
+
+@pytest.fixture
+def cgroup(privileged):
+    with harness.Cgroup() as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def why_not_bpf():
+    with harness.Daemon() as daemon:
+        return daemon.json("/v1/status").get("why_not_bpf")
+
+
+@pytest.fixture(params=["bpf", "cgroup"])
+def engine(request, privileged):
+    if request.param == "bpf" and (reason := request.getfixturevalue("why_not_bpf")):
+        pytest.skip(reason)
+    return request.param
