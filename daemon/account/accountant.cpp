@@ -59,23 +59,29 @@ void Accountant::HostAccount::watch_level1(const Interval& interval) {
 Snapshot Accountant::close(double uptime, double seconds) {
   Snapshot snapshot{.uptime = uptime, .seconds = seconds, .plans = plans_};
   snapshot.host.resize(plans_->size());
+  std::size_t counts = 0;
   std::size_t events = 0;
   std::size_t metrics = 0;
   for (const auto& [key, account] : accounts_) {
+    counts += account.ledger.open_counts().size();
     events += (*plans_)[key.second].events.size();
     metrics += (*plans_)[key.second].metrics.size();
   }
   snapshot.rows.reserve(accounts_.size());
+  snapshot.counts.reserve(counts);
   snapshot.event_totals.reserve(events);
   snapshot.metric_values.resize(metrics);
 
   std::size_t first_metric = 0;
   for (auto& [key, account] : accounts_) {
     const Plan& plan = (*plans_)[key.second];
+    const std::size_t first_count = snapshot.counts.size();
+    const auto open_counts = account.ledger.open_counts();
+    snapshot.counts.insert(snapshot.counts.end(), open_counts.begin(), open_counts.end());
     const Interval last = account.ledger.close(
         seconds, uptime,
         std::span(snapshot.metric_values).subspan(first_metric, plan.metrics.size()));
-    snapshot.rows.push_back({account.series, key.second, account.ledger.totals(), last,
+    snapshot.rows.push_back({account.series, key.second, account.ledger.totals(), last, first_count,
                              snapshot.event_totals.size(), first_metric});
     for (std::size_t i = 0; i < plan.events.size(); ++i) {
       snapshot.event_totals.push_back(account.ledger.event_total(i));

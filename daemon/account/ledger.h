@@ -23,6 +23,7 @@ class Ledger {
   void change_plan(const Plan& plan);
 
   double waiting_cpu_seconds() const { return slots_.waiting_cpu_seconds() + unmeasured_seconds_; }
+  std::span<const Estimate> open_counts() const { return counts_; }
   const Figures<Total>& totals() const { return totals_; }
   const Total& event_total(std::size_t event) const { return events_[event].total; }
 

@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "account/interval.h"
+#include "account/window.h"
 #include "cgroup/series.h"
 #include "plan/plan.h"
+#include "pmu/host.h"
 
 namespace topdown {
 
@@ -19,17 +21,17 @@ struct Row {
   std::size_t plan = 0;
   Figures<Total> totals;
   Interval last;
+  std::size_t first_count = 0;  // in Snapshot::counts
   std::size_t first_event = 0;  // in Snapshot::event_totals
   std::size_t first_metric = 0;
 };
 
 // What the daemon says about itself and the host.
 struct Status {
-  EngineKind engine = EngineKind::kAuto;
+  Source source = Source::kBpf;
   std::string why_not_bpf;
   std::string cgroup_root;
-  bool smt = false;
-  std::optional<bool> virtualized;
+  std::shared_ptr<const Host> host = std::make_shared<Host>();
   int measured_cpus = 0;  // with level 1
   int unmeasured_cpus = 0;
   int offline_cpus = 0;
@@ -53,6 +55,7 @@ struct Snapshot {
 
   std::vector<Row> host;  // one for each plan
   std::vector<Row> rows;
+  std::vector<Estimate> counts;  // of the last interval alone; one for each row and counter
   std::vector<Total> event_totals;
   std::vector<std::optional<double>> metric_values;
   // For each plan: why level 1, which passed its trial, gives nothing now.

@@ -43,9 +43,9 @@ PlanRequest plan_request(const Config& config) {
 void start_engine(Counting& counting, const Config& config, const Hierarchy& hierarchy,
                   Syscalls& syscalls,
                   const std::function<std::vector<Exported>(std::size_t most)>& enrol) {
-  const EngineSetup setup{&syscalls, counting.plans, counting.host.possible_cpus, hierarchy.root,
+  const EngineSetup setup{&syscalls, counting.plans, counting.host->possible_cpus, hierarchy.root,
                           config.path.procfs};
-  const auto& online = counting.host.online;
+  const auto& online = counting.host->online;
   if (counting.kind == EngineKind::kAuto && hierarchy.is_v1) {
     counting.why_not_bpf = "perf_event is mounted as cgroup v1";
   } else if (counting.kind != EngineKind::kCgroup) {

@@ -24,7 +24,7 @@ PlanRequest plan_request(const Config& config);
 
 // Plans and the engine that runs them. A change of plan replaces the whole.
 struct Counting {
-  Host host;
+  std::shared_ptr<const Host> host;
   std::shared_ptr<const std::vector<Plan>> plans;
   std::unique_ptr<Engine> engine;
   EngineKind kind = EngineKind::kAuto;

@@ -63,11 +63,11 @@ Monitor::Monitor(Config config, Hierarchy hierarchy, Syscalls& syscalls, Clock c
 }
 
 Counting Monitor::plan(const Config& config) const {
-  Counting counting{.host = discover_host(host_paths(config), config.cpuid),
+  Counting counting{.host = std::make_shared<Host>(discover_host(host_paths(config), config.cpuid)),
                     .kind = counting_.kind,
                     .why_not_bpf = counting_.why_not_bpf};
   counting.plans = std::make_shared<const std::vector<Plan>>(
-      keep_positions(*counting_.plans, plan_host(syscalls_, counting.host, plan_request(config))));
+      keep_positions(*counting_.plans, plan_host(syscalls_, *counting.host, plan_request(config))));
   return counting;
 }
 
@@ -81,7 +81,7 @@ void Monitor::start(Counting& counting, const Config& config) {
 
 void Monitor::adopt(Counting counting) {
   counting_ = std::move(counting);
-  accountant_.change_plans(counting_.plans, counting_.host.possible_cpus);
+  accountant_.change_plans(counting_.plans, counting_.host->possible_cpus);
   retry_delay_ = kFirstRetrySeconds;
   next_retry_ = uptime() + retry_delay_;
   log_plans(*counting_.plans);
@@ -122,7 +122,7 @@ void Monitor::replan_if_needed(const std::vector<int>& online) {
     });
   };
   const bool host_changed = !std::all_of(online.begin(), online.end(), is_planned) ||
-                            read_smt_active(host_paths(config_)) != counting_.host.smt;
+                            read_smt_active(host_paths(config_)) != counting_.host->smt;
   if (!crowded_out_) next_retry_ = std::max(next_retry_, uptime() + kFirstRetrySeconds);
   if (next_ || (!host_changed && uptime() < next_retry_)) return;
   retry_delay_ = std::min(2 * retry_delay_, kLongestRetrySeconds);
@@ -200,11 +200,10 @@ void Monitor::note_errors(const std::vector<std::string>& errors) {
 }
 
 Status Monitor::status(const Snapshot& snapshot, const std::vector<int>& online) const {
-  Status status{.engine = counting_.kind,
+  Status status{.source = counting_.kind == EngineKind::kBpf ? Source::kBpf : Source::kCgroup,
                 .why_not_bpf = counting_.why_not_bpf,
                 .cgroup_root = hierarchy_.root,
-                .smt = counting_.host.smt,
-                .virtualized = counting_.host.virtualized,
+                .host = counting_.host,
                 .folded_cgroups = roster_.folded() + counting_.engine->unwatched_cgroups(),
                 .collection_errors = errors_,
                 .last_error = last_error_,
@@ -219,7 +218,7 @@ Status Monitor::status(const Snapshot& snapshot, const std::vector<int>& online)
   }
   const int online_cpus = static_cast<int>(online.size());
   status.unmeasured_cpus = std::max(online_cpus - status.measured_cpus, 0);
-  status.offline_cpus = std::max(counting_.host.present_cpus - online_cpus, 0);
+  status.offline_cpus = std::max(counting_.host->present_cpus - online_cpus, 0);
   for (const Family family : config_.disabled_families) status.disabled[index_of(family)] = true;
   return status;
 }

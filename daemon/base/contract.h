@@ -110,6 +110,11 @@ template <>
 inline constexpr auto kNames<EngineKind> = std::to_array<std::string_view>({"auto", "bpf",
                                                                             "cgroup"});
 
+// Where counts come from.
+enum class Source : std::uint8_t { kBpf, kCgroup, kReplay };
+template <>
+inline constexpr auto kNames<Source> = std::to_array<std::string_view>({"bpf", "cgroup", "replay"});
+
 // The metric families that have a series for each cgroup.
 enum class Family : std::uint8_t {
   kSlots,

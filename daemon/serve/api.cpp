@@ -36,17 +36,25 @@ void put_ratio(Json& json, const char* key, const Gain& numerator, const Gain& d
   if (numerator && denominator > 0) json[key] = *numerator / *denominator;
 }
 
+void put_gain(Json& json, const char* key, const Gain& gain) {
+  if (gain) json[key] = *gain;
+}
+
 Json row_json(const Snapshot& snapshot, const Row& row) {
   const Plan& plan = snapshot.plan_of(row);
   const auto& gains = row.last.gains;
   Json json;
   if (row.series) json["cgroup"] = row.series->cgroup;
   json["pmu"] = plan.pmu;
+  if (!row.series)
+    json.update({{"cpuid", plan.cpuid}, {"microarchitecture", plan.microarchitecture}});
   if (row.series) json["labels"] = Json::object();
   if (row.series && !row.series->unit.empty()) json["labels"]["unit"] = row.series->unit;
   put_ratio(json, "cpus", gains.at(Family::kCpuSeconds).value_or(0), snapshot.seconds);
   put_ratio(json, "ipc", gains.at(Family::kInstructions), gains.at(Family::kCycles));
   put_ratio(json, "coverage", gains.at(Family::kTimeRunning), gains.at(Family::kTimeEnabled));
+  put_gain(json, "cycles", gains.at(Family::kCycles));
+  put_gain(json, "instructions", gains.at(Family::kInstructions));
   if (row.last.level1.whole > 0) json["slots"] = row.last.level1.whole;
   put_shares(json, "level1", row.last.level1);
   put_shares(json, "level2", row.last.level2);
@@ -111,7 +119,9 @@ Json names_json(const std::vector<NamedFormula>& results) {
 }  // namespace
 
 std::string snapshot_json(const Snapshot& snapshot, std::string_view subtree) {
-  Json head = {{"time", timestamp(snapshot.time)}, {"seconds", snapshot.seconds}};
+  Json head = {{"time", timestamp(snapshot.time)},
+               {"seconds", snapshot.seconds},
+               {"source", name_of(snapshot.status.source)}};
   for (const Row& row : snapshot.host) head["host"].push_back(row_json(snapshot, row));
 
   std::vector<const Row*> rows;
@@ -134,10 +144,10 @@ std::string status_json(const Snapshot& snapshot) {
   Json json = {{"version", version()},
                {"time", timestamp(snapshot.time)},
                {"interval", status.interval},
-               {"engine", name_of(status.engine)}};
+               {"engine", name_of(status.source)}};
   if (!status.why_not_bpf.empty()) json["why_not_bpf"] = status.why_not_bpf;
-  json["smt"] = status.smt;
-  if (status.virtualized) json["virtualized"] = *status.virtualized;
+  json["smt"] = status.host->smt;
+  if (status.host->virtualized) json["virtualized"] = *status.host->virtualized;
   json["cpus"] = {{"measured", status.measured_cpus},
                   {"unmeasured", status.unmeasured_cpus},
                   {"offline", status.offline_cpus}};

@@ -58,10 +58,10 @@ std::vector<MetricFamily> pmu_families(const Snapshot& snapshot) {
                {{"pmu", plan.pmu},
                 {"microarchitecture", plan.microarchitecture},
                 {"cpuid", plan.cpuid},
-                {"smt", status.smt ? "on" : "off"},
-                {"virtualized", !status.virtualized   ? "unknown"
-                                : *status.virtualized ? "true"
-                                                      : "false"},
+                {"smt", status.host->smt ? "on" : "off"},
+                {"virtualized", !status.host->virtualized   ? "unknown"
+                                : *status.host->virtualized ? "true"
+                                                            : "false"},
                 {"mode", text_of(plan.mode)},
                 {"quality", text_of(plan.quality)},
                 {"recipe", text_of(plan.rung)}},
@@ -89,7 +89,7 @@ std::vector<MetricFamily> status_families(const Snapshot& snapshot) {
       families.end(),
       {cpus,
        single("topdown_source_info", "The engine that tells cgroups apart.", 1,
-              {{"source", text_of(status.engine)}}),
+              {{"source", text_of(status.source)}}),
        single("topdownd_build_info", "The daemon's release.", 1,
               {{"version", std::string(version())}}),
        single("topdownd_last_collection_timestamp_seconds", "When the counters were last read.",
