@@ -11,7 +11,7 @@ constexpr double kMeasuredSeconds = 0.003;
 constexpr double kAnyTime = kSecondsPerNanosecond;
 // How many turns of the kernel's rotation a group waits for its own.
 constexpr int kRotations = 12;
-constexpr int kMostSlices = 4000;
+constexpr int kMostSlices = 1000;
 
 int pin(Syscalls& syscalls, const Pmu& pmu) {
   for (const int cpu : pmu.cpus) {
@@ -59,7 +59,8 @@ EventGroup Trial::open(const Events& group, Mode mode, const Target& target) {
   }
 }
 
-// Loads the CPU until the group has run for `wanted` seconds or has waited for `patience`.
+// Loads the CPU until the group has run for `wanted` seconds or has waited `patience` for its first
+// turn.
 std::vector<Count> Trial::run(const Events& group, const Target& target, double wanted,
                               double patience) {
   Events in_user_mode = group;
@@ -76,14 +77,15 @@ std::vector<Count> Trial::run(const Events& group, const Target& target, double 
       totals[i].enabled += gains[i].enabled;
       totals[i].running += gains[i].running;
     }
-    if (totals[0].running >= wanted || totals[0].enabled - totals[0].running > patience) break;
+    if (totals[0].running >= wanted || (totals[0].running == 0 && totals[0].enabled > patience))
+      break;
   }
   return totals;
 }
 
 std::vector<Count> Trial::run_somehow(const Events& group, double wanted) {
   auto counts = run(group, Target::this_thread(), wanted, wanted);
-  if (counts[0].running >= wanted || (wanted == kAnyTime && group.size() >= smallest_starved_)) {
+  if (counts[0].running > 0 || (wanted == kAnyTime && group.size() >= smallest_starved_)) {
     return counts;
   }
   // The kernel places a thread's groups after all CPU-wide ones, so `perf stat -a` can shut them
@@ -101,7 +103,7 @@ std::optional<Refusal> Trial::test_fit(const Events& group) {
   }
   std::optional<Refusal> verdict;
   try {
-    open(group, mode_, Target::whole_cpu(cpu_));
+    open(group, mode_, Target::this_thread());
     if (run_somehow(group, kAnyTime)[0].running == 0) verdict = never_ran(group);
   } catch (const Refusal& refusal) {
     verdict = refusal;
