@@ -20,6 +20,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
 
 find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
+find_package(CURL REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -29,6 +30,7 @@ find_package(Threads REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.0)
+pkg_check_modules(ncursesw REQUIRED IMPORTED_TARGET ncursesw)
 
 add_subdirectory(daemon)
 if(TOPDOWND_TESTS)

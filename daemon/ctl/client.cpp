@@ -1,0 +1,217 @@
+#include "ctl/client.h"
+
+#include <curl/curl.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <grp.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <exception>
+#include <memory>
+
+#include "base/text.h"
+#include "config/config.h"
+#include "ctl/json.h"
+#include "ctl/terminal.h"
+
+namespace topdown::ctl {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// A snapshot of 2,000 cgroups has about 1 MB.
+constexpr std::size_t kLongestAnswer = std::size_t{64} << 20;
+
+std::string cure_for_permission(const std::string& socket) {
+  struct stat info {};
+  const group* const owners =
+      ::stat(socket.c_str(), &info) == 0 && info.st_gid != 0 ? ::getgrgid(info.st_gid) : nullptr;
+  return fmt::format("use sudo, {}or read with --url http://127.0.0.1:{}",
+                     owners != nullptr ? fmt::format("join the group {}, ", owners->gr_name) : "",
+                     Config().web.listen_addresses.front().port);
+}
+
+std::string message_in(const std::string& body) {
+  try {
+    return Json::parse(body)["error"].text();
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+}  // namespace
+
+struct Client::Transfer {
+  bool post = false;
+  std::function<bool(std::string_view)> on_line;
+  std::function<bool()> stop;
+  std::chrono::seconds patience{};
+
+  CURL* curl = nullptr;
+  std::string body;  // of a stream, the unfinished line
+  Clock::time_point last_heard = Clock::now();
+  bool done = false;
+  std::exception_ptr failure;  // which must not unwind through libcurl
+
+  long status() const {
+    long code = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
+    return code;
+  }
+
+  void take(std::string_view bytes) {
+    last_heard = Clock::now();
+    while (!done && !bytes.empty()) {
+      const auto end = on_line && status() == 200 ? bytes.find('\n') : std::string_view::npos;
+      body += bytes.substr(0, end);
+      if (body.size() > kLongestAnswer) {
+        throw RequestError(fmt::format("the answer is longer than {} MiB", kLongestAnswer >> 20),
+                           0);
+      }
+      if (end == std::string_view::npos) return;
+      bytes.remove_prefix(end + 1);
+      done = !body.empty() && !on_line(body);
+      body.clear();
+    }
+  }
+
+  static std::size_t on_bytes(char* bytes, std::size_t /*one*/, std::size_t size, void* self) {
+    auto& transfer = *static_cast<Transfer*>(self);
+    try {
+      transfer.take({bytes, size});
+    } catch (...) {
+      transfer.failure = std::current_exception();
+    }
+    return transfer.done || transfer.failure ? 0 : size;
+  }
+
+  static int on_tick(void* self, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+    auto& transfer = *static_cast<Transfer*>(self);
+    transfer.done |= transfer.stop && transfer.stop();
+    const bool silent =
+        transfer.patience.count() > 0 && Clock::now() - transfer.last_heard > transfer.patience;
+    return transfer.done || silent ? 1 : 0;
+  }
+};
+
+Client::Client(const Arguments& arguments) {
+  const auto url = arguments.value(kUrlOption.name);
+  const auto socket = arguments.value(kSocketOption.name);
+  if (url && socket) throw UsageError("choose one of --socket and --url");
+  if (url) {
+    *this = at_url(*url);
+    return;
+  }
+  socket_ = socket.value_or(Config().socket);
+  if (socket_.empty()) throw UsageError("--socket: expected a path");
+}
+
+Client Client::at_url(std::string_view url) {
+  while (url.ends_with('/')) url.remove_suffix(1);
+  if (url.empty()) throw UsageError("--url: expected an address such as http://host:10460");
+  Client client;
+  client.url_ = (url.find("://") == std::string_view::npos ? "http://" : "") + std::string(url);
+  return client;
+}
+
+std::string Client::address() const {
+  if (uses_socket()) return printable(socket_);
+  std::string url = url_;
+  const auto host = url.find("://") + 3;
+  if (const auto at = url.rfind('@'); at != std::string::npos && at >= host) {
+    url.erase(host, at + 1 - host);
+  }
+  return printable(url);
+}
+
+std::string Client::get(const std::string& target) const {
+  Transfer transfer;
+  perform(target, transfer);
+  return std::move(transfer.body);
+}
+
+std::string Client::post(const std::string& target) const {
+  Transfer transfer{.post = true};
+  perform(target, transfer);
+  return std::move(transfer.body);
+}
+
+void Client::watch(const std::string& target, const std::function<bool(std::string_view)>& on_line,
+                   const std::function<bool()>& stop, std::chrono::seconds patience) const {
+  Transfer transfer{.on_line = on_line, .stop = stop, .patience = patience};
+  perform(target, transfer);
+}
+
+std::string Client::explain_no_connection(const std::string& detail) const {
+  if (!uses_socket()) {
+    return fmt::format("no daemon answers at {} ({}); check --url and its --web.listen-address",
+                       address(), detail);
+  }
+  if (::faccessat(AT_FDCWD, socket_.c_str(), W_OK, AT_EACCESS) != 0 && errno == EACCES) {
+    return fmt::format("no permission to use {}; {}", address(), cure_for_permission(socket_));
+  }
+  return fmt::format(
+      "no daemon answers at {}; start it (sudo systemctl start topdownd), or give --socket or "
+      "--url",
+      address());
+}
+
+void Client::perform(const std::string& target, Transfer& transfer) const {
+  [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
+  transfer.curl = curl.get();
+  std::array<char, CURL_ERROR_SIZE> detail{};
+  const auto set = [&](CURLoption option, auto value) {
+    curl_easy_setopt(curl.get(), option, value);
+  };
+  set(CURLOPT_URL, (url_ + target).c_str());
+  set(CURLOPT_PROTOCOLS_STR, "http,https");
+  if (uses_socket()) set(CURLOPT_UNIX_SOCKET_PATH, socket_.c_str());
+  if (uses_socket()) set(CURLOPT_PROXY, "");
+  if (transfer.post) set(CURLOPT_POSTFIELDS, "");
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_TCP_KEEPALIVE, 1L);
+  set(transfer.on_line ? CURLOPT_CONNECTTIMEOUT_MS : CURLOPT_TIMEOUT_MS, long{timeout.count()});
+  set(CURLOPT_ERRORBUFFER, detail.data());
+  set(CURLOPT_WRITEFUNCTION, &Transfer::on_bytes);
+  set(CURLOPT_WRITEDATA, &transfer);
+  set(CURLOPT_NOPROGRESS, 0L);
+  set(CURLOPT_XFERINFOFUNCTION, &Transfer::on_tick);
+  set(CURLOPT_XFERINFODATA, &transfer);
+
+  const CURLcode result = curl_easy_perform(curl.get());
+  if (transfer.failure) std::rethrow_exception(transfer.failure);
+  if (transfer.done) return;
+  const long status = transfer.status();
+  const std::string why =
+      terminal_text(detail[0] != 0 ? detail.data() : curl_easy_strerror(result));
+  if (status != 0 && status != 200) {
+    const std::string message = terminal_text(message_in(transfer.body));
+    throw RequestError(message.empty()
+                           ? fmt::format("{} answered with HTTP status {}", address(), status)
+                           : message,
+                       status);
+  }
+  if (result == CURLE_COULDNT_CONNECT || result == CURLE_COULDNT_RESOLVE_HOST) {
+    throw RequestError(explain_no_connection(curl_easy_strerror(result)), 0);
+  }
+  if (result == CURLE_OPERATION_TIMEDOUT || result == CURLE_ABORTED_BY_CALLBACK) {
+    throw RequestError(fmt::format("the daemon at {} did not answer in time", address()), 0);
+  }
+  if (transfer.on_line && status == 200) {
+    throw RequestError(fmt::format("the daemon at {} closed the connection", address()), 0);
+  }
+  if (result != CURLE_OK) throw RequestError(fmt::format("{}: {}", address(), why), 0);
+}
+
+std::string url_encode(std::string_view text) {
+  if (text.empty()) return "";  // libcurl takes a length of 0 to mean strlen()
+  const std::unique_ptr<char, void (*)(void*)> encoded(
+      curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), curl_free);
+  return encoded.get();
+}
+
+}  // namespace topdown::ctl

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "ctl/command.h"
+
+namespace topdown::ctl {
+
+// The daemon answered with an error, or (status 0) did not answer.
+class RequestError : public Error {
+ public:
+  RequestError(const std::string& message, long status) : Error(message), status_(status) {}
+
+  long status() const { return status_; }
+
+ private:
+  long status_;
+};
+
+// Requests to one daemon. Every failure is a RequestError of one line, with the cure if there is
+// one. A target is a path with its query, as in "/v1/snapshot?cgroup=" + url_encode(path).
+// Threads may share a client.
+class Client {
+ public:
+  // By kSocketOption and kUrlOption, which the command must list.
+  explicit Client(const Arguments& arguments);
+  // For "host:port" or a whole URL.
+  static Client at_url(std::string_view url);
+
+  std::string get(const std::string& target) const;
+  std::string post(const std::string& target) const;
+
+  // Calls `on_line` for each line, without its newline, until that returns false or `stop` returns
+  // true. `stop` is asked at least once a second. A stream that ends first is an error, and so is
+  // one that is silent for `patience`, unless that is 0.
+  void watch(const std::string& target, const std::function<bool(std::string_view)>& on_line,
+             const std::function<bool()>& stop = {}, std::chrono::seconds patience = {}) const;
+
+  bool uses_socket() const { return !socket_.empty(); }
+  std::string address() const;  // for messages; without a password
+
+  std::chrono::milliseconds timeout = std::chrono::seconds(10);  // to connect, get() or post()
+
+ private:
+  struct Transfer;
+
+  Client() = default;
+  void perform(const std::string& target, Transfer& transfer) const;
+  std::string explain_no_connection(const std::string& detail) const;
+
+  std::string socket_;
+  std::string url_ = "http://localhost";
+};
+
+std::string url_encode(std::string_view text);
+
+}  // namespace topdown::ctl
