@@ -5,15 +5,15 @@
 
 #include "base/text.h"
 #include "http/gzip.h"
+#include "page/page.h"
 #include "serve/api.h"
 #include "serve/exposition.h"
 
 namespace topdown {
 namespace {
 
-constexpr std::array<std::string_view, 8> kPaths = {
-    "/",          "/metrics", "/-/healthy",   "/-/ready",
-    "/v1/status", "/v1/plan", "/v1/snapshot", "/v1/watch"};
+constexpr std::array<std::string_view, 7> kPaths = {
+    "/metrics", "/-/healthy", "/-/ready", "/v1/status", "/v1/plan", "/v1/snapshot", "/v1/watch"};
 
 Response reply(int status, const char* type, std::string body) {
   return {status, type, {}, std::make_shared<const std::string>(std::move(body))};
@@ -32,12 +32,6 @@ Response failure(const Request& request, int status, const std::string& message)
                                           : text(status, message + "\n");
 }
 
-Response index() {
-  std::string body = "topdownd\n\n";
-  for (const auto path : std::span(kPaths).subspan(1)) (body += path) += '\n';
-  return text(200, body);
-}
-
 }  // namespace
 
 void Routes::publish(std::shared_ptr<const Snapshot> snapshot) {
@@ -52,7 +46,8 @@ std::shared_ptr<const Snapshot> Routes::latest() const {
 
 Response Routes::answer(const Request& request) {
   const std::string& path = request.path;
-  if (std::find(kPaths.begin(), kPaths.end(), path) == kPaths.end()) {
+  auto page = page_response(path);
+  if (!page && std::find(kPaths.begin(), kPaths.end(), path) == kPaths.end()) {
     return failure(request, 404, "no such route; / lists them");
   }
   if (request.method != "GET") {
@@ -60,7 +55,7 @@ Response Routes::answer(const Request& request) {
     refusal.headers["Allow"] = "GET, HEAD";
     return refusal;
   }
-  if (path == "/") return index();
+  if (page) return std::move(*page);
   if (path == "/-/healthy") return text(200, "healthy\n");
 
   const auto snapshot = latest();

@@ -1,0 +1,18 @@
+// What the reader has chosen. It lives in the address, so that a view can be reloaded and shared.
+
+const DEFAULTS = {row: '', search: '', sort: 'cpus', order: 'descending'};
+
+export function readChoices() {
+  return {...DEFAULTS, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1)))};
+}
+
+let pending;
+
+// Browsers limit how often the address may change, and a held arrow key would pass that.
+export function saveChoices(choices) {
+  clearTimeout(pending);
+  pending = setTimeout(() => {
+    const changed = Object.entries(choices).filter(([name, value]) => value !== DEFAULTS[name]);
+    history.replaceState(null, '', `#${new URLSearchParams(changed)}`);
+  }, 300);
+}

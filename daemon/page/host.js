@@ -1,0 +1,48 @@
+// The host's totals: a card for each PMU, since their slots are different units.
+
+import {noteList, plainBar, stackedBar, stalls, stats, swatch} from './bars.js';
+import {el} from './dom.js';
+import * as format from './format.js';
+import {keyOf} from './rows.js';
+import {sharesOf} from './vocabulary.js';
+
+// The length of a list such as "0-3,8".
+const countCpus = (list) => list.split(',').filter(Boolean).reduce((sum, range) => {
+  const [first, last = first] = range.split('-').map(Number);
+  return sum + last - first + 1;
+}, 0);
+
+const legend = (level1) => el('dl', {class: 'legend'},
+  sharesOf(level1).map(({name, title, meaning, share}) => el('div', {},
+    el('dt', {}, swatch(name), title),
+    el('dd', {}, el('b', {}, format.percent(share)), el('span', {class: 'soft'}, meaning)))));
+
+const load = (row, cpuCount) => row.cpus !== undefined && cpuCount > 0 && el('div', {class: 'load'},
+  plainBar(row.cpus / cpuCount, 'unmeasured'),
+  el('p', {class: 'soft'},
+    `${format.percent(row.cpus / cpuCount)} of the time of ${format.counted(cpuCount, 'CPU')}`));
+
+function card(row, pmu, isReplay) {
+  const cpuCount = isReplay || !pmu ? 0 : countCpus(pmu.cpus);
+  const facts = [
+    row.microarchitecture !== 'unknown' && row.microarchitecture,
+    row.pmu !== 'none' && `PMU ${row.pmu}`,
+    cpuCount > 0 && format.counted(cpuCount, 'CPU'),
+    pmu && pmu.mode !== 'all' && `${pmu.mode} mode only`,
+  ];
+  // The notices above tell these at length.
+  const isTold = (note) => pmu?.missing.some(({what}) => note.startsWith(`no ${what}: `));
+  return el('article', {class: 'card'},
+    el('div', {class: 'summary'},
+      el('div', {class: 'heading'},
+        el('h2', {}, isReplay ? 'Whole capture' : 'Host'),
+        el('button', {type: 'button', 'data-key': keyOf(row)}, 'Details')),
+      el('p', {class: 'soft'}, facts.filter(Boolean).join(' · ')),
+      stats(row)),
+    el('div', {class: 'split'},
+      row.level1 ? [stackedBar(row.level1), legend(row.level1)] : stalls(row) || load(row, cpuCount),
+      noteList(row.notes.filter((note) => !isTold(note)), row.level1)));
+}
+
+export const hostCards = (snapshot, status) => snapshot.host.map((row) =>
+  card(row, status.pmus?.find(({pmu}) => pmu === row.pmu), snapshot.source === 'replay'));

@@ -1,0 +1,65 @@
+// What a reader must know before believing the figures, and why some are not there.
+
+import {el} from './dom.js';
+import * as format from './format.js';
+import {describeMissing, sentence} from './vocabulary.js';
+
+const code = (text) => el('code', {}, text);
+
+const notice = (kind, title, ...lines) => el('div', {class: `notice ${kind}`},
+  el('strong', {}, title), lines.filter(Boolean).map((line) => el('p', {}, line)));
+
+const STILL_COUNTED = {
+  software: 'CPU time is',
+  ipc: 'CPU time and instructions per cycle are',
+  stalls: 'CPU time, instructions per cycle and stalled cycles are',
+};
+
+function missingLevel1(pmu, missing, where) {
+  const others = pmu.missing.filter((other) => other !== missing && other.reason === missing.reason);
+  return notice('missing', describeMissing(missing) + where,
+    `${sentence(missing.detail)}.`,
+    others.length > 0 && `Also not measured: ${others.map(({what}) => what).join(', ')}.`,
+    [`${STILL_COUNTED[pmu.recipe] ?? STILL_COUNTED.software} still measured for each cgroup, below. `,
+      code('topdownctl doctor'), ' checks this host and gives the cure.',
+      missing.reason === 'no_pmu' &&
+        [' To see this page with shares, run ', code('make demo'), ' in the source tree.']]);
+}
+
+function missingOn(pmu, where) {
+  const level1 = pmu.missing.find(({what}) => what === 'level1');
+  return [
+    level1 && missingLevel1(pmu, level1, where),
+    pmu.missing.filter(({reason}) => reason !== level1?.reason).map((missing) =>
+      notice('missing', describeMissing(missing) + where, `${sentence(missing.detail)}.`)),
+  ];
+}
+
+export function notices({source, focus}, status) {
+  const pmus = status.pmus ?? [];
+  return [
+    source === 'replay' && notice('replay', 'Replay of a saved capture',
+      'These figures do not describe the machine that serves this page.'),
+    pmus.map((pmu) => missingOn(pmu, pmus.length > 1 ? ` (PMU ${pmu.pmu})` : '')),
+    focus && notice('', ['Focus on ', el('bdi', {}, focus.cgroup)],
+      `More is counted there for another ${format.duration(focus.seconds_left)}.`),
+    status.cgroups.folded > 0 && notice('', 'The limit of cgroups is reached',
+      `The work of ${format.counted(status.cgroups.folded, 'cgroup')} shows under an ancestor.`),
+    !status.last_reload_successful && notice('', 'The last reload was refused',
+      "The earlier settings still apply. The daemon's log says why."),
+    status.last_error && notice('', format.counted(status.collection_errors, 'collection error'),
+      `The last one: ${status.last_error}`),
+  ];
+}
+
+// This is read aloud whenever it changes, so it has the time of the figures and not their age.
+export const trouble = ({state, snapshot, problem}) => state === 'stale' && notice('stale',
+  snapshot ? `Stale: these figures are from ${format.clock(snapshot.time)}` : 'No figures yet',
+  `${sentence(problem)}. The page keeps trying.`);
+
+export const about = (status) => [
+  `topdownd ${status.version}`,
+  `engine: ${status.engine}`,
+  `interval: ${format.duration(status.interval)}`,
+  status.why_not_bpf && `not BPF, because: ${status.why_not_bpf}`,
+].filter(Boolean).join(' · ');

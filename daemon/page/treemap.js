@@ -1,0 +1,67 @@
+// A treemap whose areas are CPU time, which unlike slots is one unit on every PMU.
+
+import {describeShares, stackedBar} from './bars.js';
+import {el} from './dom.js';
+import * as format from './format.js';
+import {keyOf, nameOf, whyNoShares} from './rows.js';
+import {largestOf} from './vocabulary.js';
+
+const SMALLEST_AREA = 500;  // square pixels; what is smaller shares one tile
+
+// How far from square the worst tile is, if these areas share a strip along `side`.
+function worstAspect(areas, side) {
+  const depth = areas.reduce((sum, area) => sum + area) / side;
+  return Math.max(...areas.map((area) => Math.max(area / depth ** 2, depth ** 2 / area)));
+}
+
+// Lays strips along the shorter side, each with as many tiles as make them more square.
+function squarify(areas, box) {
+  if (areas.length === 0) return [];
+  const [along, across, length, breadth] =
+    box.width > box.height ? ['top', 'left', 'height', 'width'] : ['left', 'top', 'width', 'height'];
+  const aspectWith = (count) => worstAspect(areas.slice(0, count), box[length]);
+  let count = 1;
+  while (count < areas.length && aspectWith(count + 1) <= aspectWith(count)) count++;
+
+  const strip = areas.slice(0, count);
+  const depth = strip.reduce((sum, area) => sum + area) / box[length];
+  let offset = box[along];
+  const tiles = strip.map((area) => {
+    const tile = {[along]: offset, [across]: box[across], [length]: area / depth, [breadth]: depth};
+    offset += area / depth;
+    return tile;
+  });
+  const rest = {...box, [across]: box[across] + depth, [breadth]: box[breadth] - depth};
+  return [...tiles, ...squarify(areas.slice(count), rest)];
+}
+
+function tile({row, name, cpus}, box, {chosen, severalPmus}) {
+  const figure = `${format.cpus(cpus)} CPUs${row && severalPmus ? ` on ${row.pmu}` : ''}`;
+  const hint = row ?
+    [row.cgroup, figure, row.level1 ? describeShares(row.level1) : whyNoShares(row)] : [name, figure];
+  const colour = row ? largestOf(row.level1)?.name ?? 'unmeasured' : 'others';
+  return el('div', {
+    class: `tile ${colour}${row && keyOf(row) === chosen ? ' chosen' : ''}`,
+    style: Object.entries(box).map(([side, pixels]) => `${side}: ${pixels.toFixed(1)}px`).join(';'),
+    title: hint.join('\n'),
+    'data-key': row && keyOf(row),
+  }, box.width > 56 && box.height > 26 && [
+    el('bdi', {}, name),
+    box.height > 46 && el('span', {}, figure),
+    box.height > 64 && row?.level1 && stackedBar(row.level1),
+  ]);
+}
+
+export function treemap(view, width, height) {
+  const busy = view.rows.filter((row) => row.cpus > 0).sort((a, b) => b.cpus - a.cpus);
+  if (busy.length === 0) return el('p', {class: 'soft'}, 'No CPU time was measured in these rows.');
+  const sum = (rows) => rows.reduce((total, row) => total + row.cpus, 0);
+  const scale = width * height / sum(busy);
+  const large = busy.filter((row) => row.cpus * scale >= SMALLEST_AREA);
+  const small = busy.slice(large.length);
+  const items = large.map((row) => ({row, name: nameOf(row), cpus: row.cpus}));
+  if (small.length > 0) items.push({name: format.counted(small.length, 'small row'), cpus: sum(small)});
+  items.sort((a, b) => b.cpus - a.cpus);
+  const boxes = squarify(items.map(({cpus}) => cpus * scale), {left: 0, top: 0, width, height});
+  return items.map((item, i) => tile(item, boxes[i], view));
+}
