@@ -15,3 +15,5 @@ foreach(folder ${folders})
   target_link_libraries(${folder}_test topdown_${folder} GTest::gmock_main)
   gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST)
 endforeach()
+
+add_subdirectory(conformance)

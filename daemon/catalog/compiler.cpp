@@ -144,17 +144,12 @@ class Inliner {
   }
 
   bool exists(const std::string& text, const Context& context) {
-    const Compiled before = result_;
-    bool found = true;
     try {
       name(spec_of(text, context), context);
+      return true;
     } catch (const Unavailable&) {
-      found = false;
+      return false;
     }
-    // Only asking about an estimate does not make one.
-    if (before.quality != result_.quality) inlined_.clear();
-    result_.quality = before.quality;
-    return found;
   }
 
   Value literal(const std::string& literal) {
@@ -197,29 +192,36 @@ class Inliner {
     return value;
   }
 
-  // The third of an identity, from the other two.
   std::optional<Value> derived(const EventSpec& spec, const Scope& scope) {
     for (const Model* model : scope.models) {
       for (const Identity& identity : model->identities) {
-        const std::size_t wanted =
-            std::find(identity.begin(), identity.end(), spec.plain_name()) - identity.begin();
-        if (wanted == identity.size()) continue;
-        const auto member = [&](std::size_t i) {
-          return defined({.terms = {{identity[i]}}, .mode = spec.mode, .label = identity[i]},
-                         sources_.scope_of(*model));
-        };
-        try {
-          const Value value =
-              wanted == 0 ? builder_.operation(Op::kAdd, {member(1), member(2)})
-                          : builder_.operation(Op::kSubtract, {member(0), member(3 - wanted)});
-          if (!spec.mode) result_.compounds.insert(identity[wanted]);
-          return value;
-        } catch (const Unavailable&) {
-          continue;
-        }
+        // One member may be a compound of the others, which must not lead back here.
+        if (!deriving_.insert(&identity).second) continue;
+        const auto value = from_the_other_two(spec, identity, sources_.scope_of(*model));
+        deriving_.erase(&identity);
+        if (value) return value;
       }
     }
     return std::nullopt;
+  }
+
+  std::optional<Value> from_the_other_two(const EventSpec& spec, const Identity& identity,
+                                          const Scope& scope) {
+    const std::size_t wanted =
+        std::find(identity.begin(), identity.end(), spec.plain_name()) - identity.begin();
+    if (wanted == identity.size()) return std::nullopt;
+    const auto member = [&](std::size_t i) {
+      return defined({.terms = {{identity[i]}}, .mode = spec.mode, .label = identity[i]}, scope);
+    };
+    try {
+      const Value value = wanted == 0
+                              ? builder_.operation(Op::kAdd, {member(1), member(2)})
+                              : builder_.operation(Op::kSubtract, {member(0), member(3 - wanted)});
+      if (!spec.mode) result_.compounds.insert(identity[wanted]);
+      return value;
+    } catch (const Unavailable&) {
+      return std::nullopt;
+    }
   }
 
   using Key = std::pair<const Expression*, std::optional<Mode>>;
@@ -229,6 +231,7 @@ class Inliner {
   FormulaBuilder builder_;
   std::map<Key, Value> inlined_;
   std::map<Key, std::string> refused_;
+  std::set<const Identity*> deriving_;
   std::size_t depth_ = 0;
   Compiled result_;
 };
@@ -253,7 +256,13 @@ Compiled Compiler::metric(const std::string& name, const MetricDefinition& metri
 
 Compiled Compiler::event(const EventSpec& spec, const Scope& scope) {
   Inliner inliner(events_, sources_);
-  return inliner.finish(inliner.name(spec, {scope}));
+  const Value value = inliner.name(spec, {scope});
+  // A metric has one meaning, also where it is asked for as an event.
+  for (const Model* model : scope.models) {
+    const auto metric = model->metrics.find(spec.plain_name());
+    if (metric != model->metrics.end()) return inliner.finish(value, metric->second.scale);
+  }
+  return inliner.finish(value);
 }
 
 bool Compiler::holds(const Expression& condition, const Scope& scope) {

@@ -32,6 +32,7 @@ void parse_term_list(std::string_view list, EventSpec& spec) {
     if (term.name == "name") {
       spec.label = to_lower(term.value);
       check_name(spec.label);
+      spec.is_renamed = true;
       continue;
     }
     if (!term.value.empty() && !parse_unsigned(term.value)) {
@@ -42,7 +43,7 @@ void parse_term_list(std::string_view list, EventSpec& spec) {
     spec.terms.push_back(std::move(term));
   }
   if (spec.terms.empty()) throw Error("there are no terms between the slashes");
-  if (!spec.label.empty()) return;
+  if (spec.is_renamed) return;
   const bool is_one_name = spec.terms.size() == 1 && spec.terms[0].value.empty();
   spec.label = is_one_name ? written : spec.pmu + "/" + written + "/";
 }

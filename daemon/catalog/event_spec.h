@@ -15,7 +15,8 @@ struct EventSpec {
   std::string pmu;          // empty for any core PMU
   std::vector<Term> terms;  // a term without a value is an event's name or a format's flag
   std::optional<Mode> mode;
-  std::string label;  // in lower case and without the mode, or what a term name= says
+  std::string label;        // in lower case and without the mode, or what a term name= says
+  bool is_renamed = false;  // by such a term
 
   // The name, if there is nothing else but a mode. Otherwise empty.
   std::string plain_name() const;

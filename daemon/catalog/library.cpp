@@ -145,7 +145,9 @@ Model Library::common_model() const {
 Vocabulary Library::vocabulary(const std::string& word) const {
   Vocabulary names;
   add_names(builtin_, word, names);
-  if (further_) add_names(*further_, word, names);
+  const bool found =
+      names.events.contains(word) || names.metrics.contains(word) || names.groups.contains(word);
+  if (further_ && !found) add_names(*further_, word, names);
   return names;
 }
 

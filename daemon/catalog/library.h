@@ -32,7 +32,7 @@ class Library {
   // What all CPUs share, such as the tree of metric groups.
   Model common_model() const;
 
-  // The names in the files that contain `word`. That is every name if `word` is empty.
+  // Some names, among which is `word` if any CPU has it. If `word` is empty, every name.
   Vocabulary vocabulary(const std::string& word) const;
 
   // Loads the model of each row of the further catalog.

@@ -16,7 +16,8 @@ EventSpec parse_core_event(const std::string& text, const Host& host) {
   const bool is_here = std::any_of(host.pmus.begin(), host.pmus.end(),
                                    [&](const Pmu& pmu) { return to_lower(pmu.name) == spec.pmu; });
   if (!spec.pmu.empty() && !is_here && !is_core_pmu_name(spec.pmu)) {
-    throw Error(uncore_refusal("it", spec.pmu).what());
+    throw Error(fmt::format("{}. To amend a named event, write PMU/NAME,TERMS/",
+                            uncore_refusal("it", spec.pmu).what()));
   }
   return spec;
 }
@@ -63,15 +64,15 @@ class NameChecker {
   // Its counts would share a label with those of the other event.
   void define(const std::string& name, const std::string& origin) {
     if (known_.metrics.contains(name) || !known_.events.insert(name).second) {
-      throw Error(origin + ": the catalog or sysfs already has this name; choose another");
+      throw Error(origin + ": another event or a metric already has this name; choose another");
     }
   }
 
-  void check_metric(const std::string& name) const {
+  void check_metric(const std::string& name) {
     check(name, "metric or group", &Vocabulary::groups, &Vocabulary::metrics);
   }
 
-  void check_event(const EventSpec& spec) const {
+  void check_event(const EventSpec& spec) {
     for (const Term& term : spec.terms) {
       if (!term.value.empty() || raw_code(term.name)) continue;
       if (!spec.pmu.empty() && flags_.contains(term.name)) continue;
@@ -82,11 +83,14 @@ class NameChecker {
  private:
   using Kind = std::set<std::string> Vocabulary::*;
 
-  void check(const std::string& name, std::string_view what, Kind first, Kind second) const {
+  void check(const std::string& name, std::string_view what, Kind first, Kind second) {
     const auto has = [&](const Vocabulary& names) {
       return (names.*first).contains(name) || (names.*second).contains(name);
     };
-    if (has(known_) || has(library_.vocabulary(name))) return;
+    if (has(known_) || std::any_of(elsewhere_.begin(), elsewhere_.end(), has) ||
+        has(elsewhere_.emplace_back(library_.vocabulary(name)))) {
+      return;
+    }
     const auto suggest = [&](const Vocabulary& names) {
       std::vector<std::string> all((names.*first).begin(), (names.*first).end());
       all.insert(all.end(), (names.*second).begin(), (names.*second).end());
@@ -99,6 +103,7 @@ class NameChecker {
 
   const Library& library_;
   Vocabulary known_;
+  std::vector<Vocabulary> elsewhere_;  // searching is slow, and one file often has several names
   // Terms that stand without a value. Those of x86 are known on every host of a mixed fleet.
   std::set<std::string> flags_ = {"any", "edge", "inv"};
 };
@@ -133,7 +138,6 @@ void check_names(const Wishes& wishes, const Host& host, const std::vector<const
   for (const auto& name : wishes.metrics) checker.check_metric(name);
   for (const auto& [name, event] : wishes.compound_events.events)
     checker.define(name, event.origin);
-  for (const auto& event : wishes.events) checker.check_event(event);
   for (const auto& compound : wishes.compound_events.events) {
     const Expression& expression = *compound.second.expression;
     for (const auto& node : expression.nodes()) {
@@ -144,6 +148,10 @@ void check_names(const Wishes& wishes, const Host& host, const std::vector<const
         throw expression.error_at(node.offset, error.what());
       }
     }
+  }
+  for (const auto& event : wishes.events) checker.check_event(event);
+  for (const auto& event : wishes.events) {
+    if (event.is_renamed) checker.define(extra_name(event), "name=" + event.label);
   }
 }
 

@@ -197,6 +197,7 @@ TEST(Events, ThatAreWrongEverywhereAreErrors) {
       {"cpu/event=0x3c", "closing '/'"},
       {"cpu/event=zz/", "event=zz is not a number"},
       {"cpu/event=/", "is not a term"},
+      {"cpu/event=1,name=cycles/", "name=cycles: another event or a metric already has"},
       {"cpu//", "no terms"},
       {"cycles,instructions", "cannot contain ','"},
       {"", "a name is missing"}};

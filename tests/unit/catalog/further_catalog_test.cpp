@@ -70,6 +70,8 @@ TEST_F(FurtherCatalog, GivesPerfsMetrics) {
   const CountsByCode counts = {{0x400, 60}, {0x3c, 10}};
   EXPECT_DOUBLE_EQ(value_of(mine.metrics[0].formula, counts), 0.6);
   EXPECT_DOUBLE_EQ(value_of(mine.metrics[1].formula, counts), 6000);
+  const auto as_event = extras_on(sapphire_rapids(), {folder_.path(), {}, {"share:u"}});
+  EXPECT_DOUBLE_EQ(value_of(as_event.at(0).metrics.at(0).formula, counts), 0.6);
   EXPECT_FALSE(mine.metrics[0].wants_one_group);
   EXPECT_TRUE(mine.metrics[1].wants_one_group);
   EXPECT_EQ(mine.metrics[1].formula.inputs()[0].role, Event::Role::kLeader);
@@ -143,6 +145,13 @@ TEST_F(FurtherCatalog, CanGiveANewIdentityToABuiltInModel) {
   EXPECT_EQ(core.microarchitecture, "next");
   EXPECT_THAT(core.recipes.at(0).unusable, HasSubstr("no slots counter"));
   EXPECT_EQ(core.recipes.at(1).unusable, "");
+}
+
+TEST_F(FurtherCatalog, DerivesNoMemberOfAnIdentityFromItself) {
+  const auto request = write(kOurRow, R"([
+    {"EventName": "l2_accesses", "EventExpr": "l2_hits + l2_misses"},
+    {"EventName": "l2_misses", "EventCode": "0x24"}])");
+  EXPECT_THAT(extra(request, "l2_misses_per_access").left_out, HasSubstr("no event l2_hits"));
 }
 
 TEST_F(FurtherCatalog, NamesTheFaultOfAFile) {

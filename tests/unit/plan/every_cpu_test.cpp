@@ -1,0 +1,53 @@
+// The catalog's CPUs through the planner, each with the counters that it really has.
+
+#include <gtest/gtest.h>
+
+#include "plan/planner.h"
+#include "support/fake_pmu.h"
+#include "unit/catalog/known_shares.h"
+
+namespace topdown::testing {
+namespace {
+
+FakePmu hardware_of(const CpuCase& cpu, const Reading& reading, bool watchdog) {
+  FakePmu pmu{.type = cpu.pmu.type,
+              .counters = cpu.counters,
+              .trial_rates = reading.counts,
+              .fixed = cpu.fixed,
+              .needs_exclude_guest = cpu.pmu.name.starts_with("apple")};
+  if (cpu.fixed.contains(pmu.leader)) {
+    for (std::uint64_t code = 0x8000; code <= 0x8700; code += 0x100) pmu.followers.insert(code);
+  }
+  // The watchdog counts cycles, on their own counter if there is one.
+  if (watchdog && cpu.fixed.empty()) pmu.taken_counters = 1;
+  if (watchdog) pmu.taken_fixed = {0x3c, 0x11};
+  return pmu;
+}
+
+class EveryCpuPlanned : public ::testing::TestWithParam<CpuCase> {};
+
+TEST_P(EveryCpuPlanned, FitsWithAndWithoutTheWatchdog) {
+  const CpuCase& cpu = GetParam();
+  const Workload workload = Workload::seeded(7);
+  const Reading reading = cpu.read(workload);
+  const Host host = cpu.host();
+  const CoreCatalog core = consult_catalog(host, {}).at(0);
+  for (const bool watchdog : {false, true}) {
+    SCOPED_TRACE(watchdog ? "watchdog on" : "watchdog off");
+    FakeKernel kernel;
+    kernel.pmus = {hardware_of(cpu, reading, watchdog)};
+    const Plan plan = plan_pmu(kernel, host.pmus[0], core, {.level = 2});
+
+    ASSERT_EQ(name_of(plan.rung), name_of(cpu.expected_rung()));
+    EXPECT_TRUE(plan.ipc);
+    ASSERT_EQ(plan.level1.has_value(), plan.rung < Rung::kStalls);
+    if (!plan.level1) continue;
+    expect_level1(plan.level1->shares, workload, reading);
+    expect_level2(plan.level2.value_or(Level2()).weights, cpu, workload, reading);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Plan, EveryCpuPlanned, ::testing::ValuesIn(cpu_cases()), case_name);
+
+}  // namespace
+}  // namespace topdown::testing
