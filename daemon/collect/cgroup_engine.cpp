@@ -114,7 +114,7 @@ class CgroupEngine final : public Engine {
     const auto& ancestors = child.cgroup().ancestors;
     for (std::size_t i = 0; i < ancestors.size(); ++i) {
       const auto found = watched_.find({ancestors.size() - 1 - i, ancestors[i]});
-      if (found != watched_.end()) return &found->second;
+      if (found != watched_.end() && !found->second.is_folded()) return &found->second;
     }
     return nullptr;
   }

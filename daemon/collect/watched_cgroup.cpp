@@ -31,15 +31,22 @@ void WatchedCgroup::open_folder() {
 }
 
 void WatchedCgroup::open(const std::vector<int>& online) {
-  // A later attempt must not claim CPU time that has been charged to the parent since.
-  if (!is_root() && !folder_) {
-    try {
-      open_folder();
-    } catch (const Error&) {
-      cgroup_.just_created = false;
-      throw;
-    }
+  try {
+    if (!is_root() && !folder_) open_folder();
+    open_cpus(online);
+    folded_ = false;
+  } catch (const Error&) {
+    // Without any events its CPU time must stay with the parent too, which gets its counts.
+    folded_ = !is_root() && std::none_of(cpus_.begin(), cpus_.end(),
+                                         [](const Cpu& cpu) { return cpu.collector.has_value(); });
+    if (folded_) folder_ = {};
+    // A later attempt must not claim CPU time that has been charged to the parent since.
+    cgroup_.just_created = false;
+    throw;
   }
+}
+
+void WatchedCgroup::open_cpus(const std::vector<int>& online) {
   std::optional<Error> failure;
   for (const int number : online) {
     Cpu& cpu = cpus_[number];

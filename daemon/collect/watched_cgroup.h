@@ -22,6 +22,8 @@ class WatchedCgroup {
 
   // Opens the online CPUs that are not open. Throws the first Error after trying them all.
   void open(const std::vector<int>& online);
+  // No CPU could be opened, so all its work stays with an ancestor.
+  bool is_folded() const { return folded_; }
 
   // Takes the gains since the last read, descendants included, and closes the CPUs that have died.
   void read(const std::vector<int>& online);
@@ -52,6 +54,7 @@ class WatchedCgroup {
 
   bool is_root() const { return cgroup_.ancestors.empty(); }
   void open_folder();
+  void open_cpus(const std::vector<int>& online);
   void read_counters(const std::vector<int>& online);
   void read_host_time();
   void read_own_time(std::optional<double> usage);
@@ -61,6 +64,7 @@ class WatchedCgroup {
   Fd folder_;
   std::vector<Cpu> cpus_;
   bool closed_ = false;
+  bool folded_ = false;
 
   std::optional<double> usage_;    // cpu.stat at the last read
   std::vector<double> host_busy_;  // the root's /proc/stat at the last read
