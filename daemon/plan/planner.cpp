@@ -199,14 +199,20 @@ class Planner {
   Missing why_no_level1() const {
     Missing why{std::string(kLevel1), Reason::kNoEvents,
                 "this core has no events that count pipeline slots"};
+    std::string no_stalls;
     for (std::size_t i = 0; i < std::min(plan_.rejected.size(), core_.recipes.size()); ++i) {
       const Missing& lost = plan_.rejected[i];
-      if (!core_.recipes[i].slots) continue;
+      if (!core_.recipes[i].slots) {
+        if (!plan_.stalls && lost.reason != Reason::kNoEvents) no_stalls = lost.detail;
+        continue;
+      }
       if (why.reason == Reason::kNoEvents || lost.reason == Reason::kPmuBusy) {
         why.reason = lost.reason;
         why.detail = lost.detail;
       }
     }
+    // Stalled cycles stand in for level 1, so this is also the place to say why they are absent.
+    if (!no_stalls.empty()) why.detail += "; nor are there stalled cycles: " + no_stalls;
     return why;
   }
 
