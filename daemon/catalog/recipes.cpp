@@ -95,12 +95,13 @@ class RecipeMaker {
 
 std::vector<Recipe> compile_recipes(Compiler& compiler) {
   std::vector<Recipe> recipes;
-  // Within a rung, the recipe of the lower folder knows the core better.
-  const auto& definitions = compiler.sources().own.recipes;
-  for (auto definition = definitions.rbegin(); definition != definitions.rend(); ++definition) {
-    if (auto recipe = RecipeMaker(compiler, *definition).make())
+  for (const auto& definition : compiler.sources().own.recipes) {
+    if (auto recipe = RecipeMaker(compiler, definition).make()) {
       recipes.push_back(*std::move(recipe));
+    }
   }
+  // Within a rung, the recipe of the lower folder knows the core better.
+  std::reverse(recipes.begin(), recipes.end());
   std::stable_sort(recipes.begin(), recipes.end(),
                    [](const Recipe& a, const Recipe& b) { return a.rung < b.rung; });
   return recipes;
