@@ -30,7 +30,8 @@ const figure = (id, title, value, text, more) =>
 // A column with a `value` is sortable, and shown once some row has had that value.
 const COLUMNS = [
   {id: 'name', title: 'Cgroup', kind: 'name', value: nameOf, cell: nameCell},
-  figure('cpus', 'CPUs', (row) => row.cpus, format.cpus, {kind: 'figure main'}),
+  figure('cpus', 'CPUs', (row) => row.cpus, (cpus) => format.decimal(cpus, 3),
+    {kind: 'figure main'}),
   {id: 'slots', title: 'Pipeline slots', kind: 'picture', cell: slotsCell},
   {
     id: 'load', title: 'Share of busy CPU time', kind: 'picture',
@@ -42,7 +43,8 @@ const COLUMNS = [
   ...STAGES.map((stage) => figure(`${stage}_stalls`, `${sentence(stage)} stalled cycles`,
     (row) => row.stalled?.[stage], format.percent, {kind: 'figure wide'})),
   figure('ipc', 'IPC', (row) => row.ipc, format.decimal, {kind: 'figure slim'}),
-  figure('coverage', 'Coverage', (row) => row.coverage, (share) => format.percent(share, 0)),
+  figure('coverage', 'Coverage', (row) => row.coverage, (share) => format.percent(share, 0),
+    {kind: 'figure minor'}),
 ];
 
 // Columns stay once they have come, so that a quiet interval does not rearrange the table.

@@ -19,9 +19,10 @@ function breakdown({level1, level2 = {}}) {
 
 function level2Hint({cgroup, level1, level2, notes}, {source}) {
   if (!level1 || level2 || notes.some((note) => /level ?2/.test(note))) return undefined;
-  return el('p', {class: 'soft'}, source === 'replay' ? 'The replay gives no level 2 for this row.' : [
+  if (source === 'replay') return el('p', {class: 'soft'}, 'The replay has no level 2 here.');
+  return el('p', {class: 'soft'},
     'Level 2 is not counted here. ', el('code', {}, '--level 2'), ' counts it everywhere',
-    cgroup && [', and ', el('code', {}, 'topdownctl focus'), ' for one cgroup for a while'], '.']);
+    cgroup && [', and ', el('code', {}, 'topdownctl focus'), ' for one cgroup for a while'], '.');
 }
 
 function pairs(title, entries) {

@@ -28,7 +28,7 @@ export const svg = (tag, attributes = {}, ...children) =>
 // Gives `parent` these children by changing only what differs, so that focus, selected text and a
 // screen reader's place outlive each snapshot.
 export function patch(parent, ...children) {
-  const wanted = present(children).map((child) => (child instanceof Node ? child : new Text(child)));
+  const wanted = present(children).map((one) => (one instanceof Node ? one : new Text(one)));
   const existing = [...parent.childNodes];
   for (const extra of existing.slice(wanted.length)) extra.remove();
   wanted.forEach((node, i) => (existing[i] ? morph(existing[i], node) : parent.append(node)));

@@ -5,12 +5,15 @@ const LONGEST_RETRY_MS = 8000;
 const HANG_UP_AFTER_MS = 15_000;  // of silence beyond staleness: a dead link sends no error
 
 async function get(path, signal) {
-  const response = await fetch(path, {signal, cache: 'no-store'});
+  // Not against the whole address: fetch refuses one that has a user and password in it.
+  const url = new URL(path, location.origin + location.pathname);
+  const response = await fetch(url, {signal, cache: 'no-store'});
   if (response.ok) return response;
   const text = await response.text();
   const type = response.headers.get('Content-Type') ?? '';
   // A proxy's error is a whole page, of which only the status is worth showing.
-  const why = type.includes('json') ? JSON.parse(text).error : type.includes('plain') && text.trim();
+  const why = type.includes('json') ?
+    JSON.parse(text).error : type.includes('plain') && text.trim();
   throw new Error(why || `the answer was ${response.status} ${response.statusText}`.trim());
 }
 
@@ -56,7 +59,7 @@ export class Feed {
 
   // One of paused, connecting, live and stale.
   get state() {
-    if (this.#paused) return 'paused';
+    if (this.#paused || document.hidden) return 'paused';
     if (this.#error) return 'stale';
     if (Date.now() - this.#freshAt < this.#patienceMs) return 'live';
     return Date.now() - this.#startedAt < this.#patienceMs ? 'connecting' : 'stale';
@@ -71,7 +74,7 @@ export class Feed {
     this.#connection?.abort();
     this.#connection = undefined;
     this.#startedAt = Date.now();
-    if (!this.#paused && !document.hidden) this.#connect();
+    if (this.state !== 'paused') this.#connect();
     this.onChange();
   }
 
@@ -125,7 +128,8 @@ export class Feed {
     if (snapshot.time !== this.snapshot?.time) {
       this.snapshot = snapshot;
       this.#freshAt = Date.now();
-      this.onSnapshot(snapshot);
+      // Apart from this call, or a fault in drawing would pass for one of the network.
+      queueMicrotask(() => this.onSnapshot(snapshot));
     }
     this.onChange();
   }

@@ -9,7 +9,7 @@ function fixed(value, digits, unit = '') {
   return value.toFixed(digits) + unit;
 }
 
-export const decimal = (value) => fixed(value, 2);
+export const decimal = (value, digits = 2) => fixed(value, digits);
 
 export const cpus = (value) => fixed(value, value > 0 && value < 0.1 ? 3 : 2);
 

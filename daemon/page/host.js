@@ -40,7 +40,8 @@ function card(row, pmu, isReplay) {
       el('p', {class: 'soft'}, facts.filter(Boolean).join(' · ')),
       stats(row)),
     el('div', {class: 'split'},
-      row.level1 ? [stackedBar(row.level1), legend(row.level1)] : stalls(row) || load(row, cpuCount),
+      row.level1 ?
+        [stackedBar(row.level1), legend(row.level1)] : stalls(row) || load(row, cpuCount),
       noteList(row.notes.filter((note) => !isTold(note)), row.level1)));
 }
 

@@ -85,9 +85,9 @@ function drawCaptions(holdOrder) {
   const {cgroups, seconds} = feed.snapshot;
   const all = format.counted(cgroups.length, 'row');
   patch(byId('count'), choices.search ? `${rows.length.toLocaleString('en')} of ${all}` : all);
-  patch(byId('treemap-key'), 'Area is CPU time.',
-    columns.some(({id}) => id === 'slots') && ' Colour is the largest category, or grey without one.');
-  patch(byId('table-foot'), rows.length === 0 && choices.search ? 'No cgroup matches the search.' : [
+  patch(byId('treemap-key'), 'Area is CPU time.', columns.some(({id}) => id === 'slots') &&
+    ' Colour is the largest category, or grey without one.');
+  patch(byId('table-foot'), rows.length === 0 && choices.search ? 'No cgroup matches.' : [
     `The last ${format.duration(seconds)}. A row leaves out descendants that have their own.`,
     holdOrder && ' The order is held while you are in the table.']);
 }
@@ -146,7 +146,8 @@ byId('figures').addEventListener('click', ({target}) => {
   if (top > innerHeight * 0.8) scrollBy({top: top - innerHeight * 0.4});
 });
 addEventListener('keydown', (event) => {
-  if (event.key !== '/' || event.ctrlKey || event.metaKey || event.target === byId('search')) return;
+  const {key, ctrlKey, metaKey, target} = event;
+  if (key !== '/' || ctrlKey || metaKey || target === byId('search')) return;
   event.preventDefault();
   byId('search').select();
   byId('search').focus();

@@ -16,11 +16,11 @@ const STILL_COUNTED = {
 };
 
 function missingLevel1(pmu, missing, where) {
-  const others = pmu.missing.filter((other) => other !== missing && other.reason === missing.reason);
+  const others = pmu.missing.filter((one) => one !== missing && one.reason === missing.reason);
   return notice('missing', describeMissing(missing) + where,
     `${sentence(missing.detail)}.`,
     others.length > 0 && `Also not measured: ${others.map(({what}) => what).join(', ')}.`,
-    [`${STILL_COUNTED[pmu.recipe] ?? STILL_COUNTED.software} still measured for each cgroup, below. `,
+    [`${STILL_COUNTED[pmu.recipe] ?? STILL_COUNTED.software} still measured for each cgroup. `,
       code('topdownctl doctor'), ' checks this host and gives the cure.',
       missing.reason === 'no_pmu' &&
         [' To see this page with shares, run ', code('make demo'), ' in the source tree.']]);

@@ -8,12 +8,16 @@ const SPARE_ROWS = 4;
 export class Table {
   #table = byId('table');
   #scroller = byId('scroller');
+  #isUnderPointer = false;  // unlike :hover, this ends when a finger lifts
   #view = {rows: [], columns: []};
 
   constructor({onChoose, onSort}) {
     this.onChoose = onChoose;
     this.#scroller.addEventListener('scroll', () => this.#drawRows());
     this.#table.addEventListener('keydown', (event) => this.#onKey(event));
+    const [body] = this.#table.tBodies;
+    body.addEventListener('pointerenter', () => { this.#isUnderPointer = true; });
+    body.addEventListener('pointerleave', () => { this.#isUnderPointer = false; });
     this.#table.tHead.addEventListener('click', ({target}) => {
       const button = target.closest('button');
       if (button) onSort(button.value);
@@ -22,8 +26,7 @@ export class Table {
 
   // Whether someone is about to pick a row, which must then not move away.
   get isInUse() {
-    return this.#table.matches(':focus-visible') ||
-      (matchMedia('(hover: hover)').matches && this.#table.tBodies[0].matches(':hover'));
+    return this.#isUnderPointer || this.#table.matches(':focus-visible');
   }
 
   // The view is {rows, columns, sort, descending, chosen}, and whatever the cells ask for.
@@ -58,7 +61,8 @@ export class Table {
 
   #heading({id, title, heading, kind, value}) {
     const order = this.#view.descending ? 'descending' : 'ascending';
-    return el('th', {scope: 'col', class: kind, 'aria-sort': id === this.#view.sort ? order : undefined},
+    const sort = id === this.#view.sort ? order : undefined;
+    return el('th', {scope: 'col', class: kind, 'aria-sort': sort},
       value ? el('button', {type: 'button', value: id, title}, heading?.() ?? title) : title);
   }
 

@@ -17,8 +17,8 @@ function worstAspect(areas, side) {
 // Lays strips along the shorter side, each with as many tiles as make them more square.
 function squarify(areas, box) {
   if (areas.length === 0) return [];
-  const [along, across, length, breadth] =
-    box.width > box.height ? ['top', 'left', 'height', 'width'] : ['left', 'top', 'width', 'height'];
+  const [along, across, length, breadth] = box.width > box.height ?
+    ['top', 'left', 'height', 'width'] : ['left', 'top', 'width', 'height'];
   const aspectWith = (count) => worstAspect(areas.slice(0, count), box[length]);
   let count = 1;
   while (count < areas.length && aspectWith(count + 1) <= aspectWith(count)) count++;
@@ -35,20 +35,25 @@ function squarify(areas, box) {
   return [...tiles, ...squarify(areas.slice(count), rest)];
 }
 
-function tile({row, name, cpus}, box, {chosen, severalPmus}) {
+// In parts of the map, which then stays filled if a scroll bar narrows it.
+const place = (box, map) => [
+  `left: ${100 * box.left / map.width}%`, `width: ${100 * box.width / map.width}%`,
+  `top: ${100 * box.top / map.height}%`, `height: ${100 * box.height / map.height}%`,
+].join(';');
+
+function tile({row, name, cpus}, box, map, {chosen, severalPmus}) {
   const figure = `${format.cpus(cpus)} CPUs${row && severalPmus ? ` on ${row.pmu}` : ''}`;
-  const hint = row ?
-    [row.cgroup, figure, row.level1 ? describeShares(row.level1) : whyNoShares(row)] : [name, figure];
+  const shares = row && (describeShares(row.level1) || whyNoShares(row));
   const colour = row ? largestOf(row.level1)?.name ?? 'unmeasured' : 'others';
   return el('div', {
     class: `tile ${colour}${row && keyOf(row) === chosen ? ' chosen' : ''}`,
-    style: Object.entries(box).map(([side, pixels]) => `${side}: ${pixels.toFixed(1)}px`).join(';'),
-    title: hint.join('\n'),
+    style: place(box, map),
+    title: [name, row?.cgroup, figure, shares].filter(Boolean).join('\n'),
     'data-key': row && keyOf(row),
   }, box.width > 56 && box.height > 26 && [
     el('bdi', {}, name),
     box.height > 46 && el('span', {}, figure),
-    box.height > 64 && row?.level1 && stackedBar(row.level1),
+    box.height > 70 && row?.level1 && stackedBar(row.level1),
   ]);
 }
 
@@ -60,8 +65,11 @@ export function treemap(view, width, height) {
   const large = busy.filter((row) => row.cpus * scale >= SMALLEST_AREA);
   const small = busy.slice(large.length);
   const items = large.map((row) => ({row, name: nameOf(row), cpus: row.cpus}));
-  if (small.length > 0) items.push({name: format.counted(small.length, 'small row'), cpus: sum(small)});
+  if (small.length > 0) {
+    items.push({name: format.counted(small.length, 'small row'), cpus: sum(small)});
+  }
   items.sort((a, b) => b.cpus - a.cpus);
-  const boxes = squarify(items.map(({cpus}) => cpus * scale), {left: 0, top: 0, width, height});
-  return items.map((item, i) => tile(item, boxes[i], view));
+  const map = {left: 0, top: 0, width, height};
+  const boxes = squarify(items.map(({cpus}) => cpus * scale), map);
+  return items.map((item, i) => tile(item, boxes[i], map, view));
 }

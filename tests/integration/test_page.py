@@ -1,0 +1,280 @@
+"""The page in Chromium: on a real daemon, and on made-up snapshots for what no host here gives."""
+import re
+import signal
+import sys
+
+import pytest
+from selenium.webdriver import ActionChains, Keys
+
+from browser import Browser
+from harness import Daemon, wait_for
+from staged_api import StagedApi, many_rows, pmu_status, row
+
+MARKUP = "<img src=x onerror=alert(1)>&amp;\"'é"
+WEB = row("/web", 2.0, [.2, .1, .5, .2], labels={"namespace": "shop", "tier": "Gold"})
+DB = row("/db", 1.0, [.1, .05, .15, .7])
+QUIET = row("/quiet", 0, notes=["did not run"])
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with Browser() as made:
+        yield made
+
+
+@pytest.fixture
+def page(chromium):
+    chromium.emulate()
+    yield chromium
+    chromium.get("about:blank")
+    # Tests stop servers, so only the network may complain. A broken policy shows up here too.
+    assert [entry for entry in chromium.get_log("browser") if entry["source"] != "network"] == []
+
+
+@pytest.fixture(scope="module")
+def daemon():
+    with Daemon() as made:
+        yield made
+
+
+@pytest.fixture
+def stage(daemon):
+    with StagedApi(daemon) as made:
+        yield made
+
+
+@pytest.fixture
+def show(page, stage):
+    """Publishes a snapshot, and returns once the page shows it."""
+    def publish(*arguments, **more):
+        before = page.each("#feed-time", "e.textContent")
+        stage.publish(*arguments, **more)
+        if not page.current_url.startswith(stage.url):
+            page.open(stage.url)
+        wait_for(lambda: page.each("#feed-time", "e.textContent") != before, "the next snapshot")
+
+    return publish
+
+
+def names(page):
+    return page.texts("tbody bdi.name")
+
+
+def widths(page, selector):
+    """As parts of their parents."""
+    return page.each(
+        selector, "e.getBoundingClientRect().width / e.parentNode.getBoundingClientRect().width")
+
+
+def wait_for_state(page, state):
+    wait_for(lambda: page.text("#feed-state") == state, f"the page to say {state}")
+
+
+def test_files_have_their_types_and_a_strict_policy(daemon):
+    html = daemon.request("/").read().decode()
+    types = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+    files = re.findall(r'"(page/\w+\.(\w+))"', html)
+    assert {ending for _, ending in files} == types.keys()
+    for path, content_type in [("", "text/html"), *((p, types[ending]) for p, ending in files)]:
+        headers = daemon.request("/" + path).headers
+        assert headers["Content-Type"] == f"{content_type}; charset=utf-8"
+        assert headers["Content-Security-Policy"].startswith("default-src 'none';")
+        assert "unsafe" not in headers["Content-Security-Policy"]
+    assert daemon.request("/page/absent.js").status == 404
+
+
+def test_a_real_cgroup_is_found_and_its_name_stays_text(page, daemon, cgroup):
+    cgroup.child(MARKUP).start(sys.executable, "-c", "while True: pass")
+    page.open(daemon.url)
+    page.press("/", cgroup.path, " onerror")
+    wait_for(lambda: names(page) == [MARKUP], "the cgroup's row")
+    page.press(Keys.ENTER)
+    assert page.text("#detail h2 bdi") == MARKUP
+    wait_for(lambda: float(page.text("td.main").lstrip("<")) > 0.01, "its CPU time")
+    wait_for(lambda: page.text(".tile.chosen bdi") == MARKUP, "its tile")
+    assert page.each("main img", "e") == []
+    loaded = page.execute_script("return performance.getEntriesByType('resource').map(e => e.name)")
+    assert loaded and all(url.startswith(daemon.url) for url in loaded)
+
+
+def test_a_stopped_daemon_is_called_stale_until_it_goes_on(page):
+    with Daemon() as daemon:
+        page.open(daemon.url)
+        wait_for_state(page, "Live")
+        daemon.process.send_signal(signal.SIGSTOP)
+        wait_for_state(page, "Stale")
+        assert re.match(r"Stale: these figures are from \d\d:\d\d:\d\d", page.text("#trouble"))
+        daemon.process.send_signal(signal.SIGCONT)
+        wait_for_state(page, "Live")
+        assert page.text("#trouble") == ""
+    wait_for(lambda: "cannot be reached" in page.text("#trouble"), "the page to miss the daemon")
+
+
+def test_a_host_without_a_pmu_explains_itself(page, tmp_path):
+    for folder in "devices/system/cpu", "bus/event_source/devices":
+        (tmp_path / folder).mkdir(parents=True)
+    for name in "possible", "present", "online":
+        with open(f"/sys/devices/system/cpu/{name}") as real:
+            (tmp_path / "devices/system/cpu" / name).write_text(real.read())
+    with Daemon("--path.sysfs", tmp_path) as daemon:
+        [missing] = daemon.json("/v1/status")["pmus"][0]["missing"]
+        page.open(daemon.url)
+        assert "No top-down shares: this machine has no hardware counters" in page.text("#notices")
+        assert missing["detail"][1:] in page.text("#notices")
+        assert page.texts("th") == ["Cgroup", "CPUs", "Share of busy CPU time"]
+        assert page.each(".retiring", "e") == []
+
+
+def test_a_refused_stream_is_explained_and_tried_again(page, stage):
+    stage.refusal = "the limit of 32 streams is reached\n"
+    stage.publish([WEB])
+    page.get(stage.url)
+    wait_for(lambda: "No figures yet The limit of 32" in page.text("#trouble"), "the reason")
+    stage.refusal = None
+    wait_for(lambda: names(page) == ["web"], "the page to connect again")
+
+
+def test_a_hidden_or_paused_page_lets_go_of_its_stream(page, stage, show):
+    show([WEB])
+    tab = page.current_window_handle
+    page.switch_to.new_window("tab")
+    wait_for(lambda: not stage.streams, "the hidden tab to leave")
+    page.close()
+    page.switch_to.window(tab)
+    wait_for(lambda: stage.streams, "the tab to come back")
+    page.find("#pause").click()
+    wait_for(lambda: not stage.streams, "the paused page to leave")
+    stage.publish([DB])
+    assert (page.text("#feed-state"), names(page)) == ("Paused", ["web"])
+    page.find("#pause").click()
+    wait_for(lambda: names(page) == ["db"], "the page to resume")
+
+
+@pytest.mark.parametrize("shares, total", [([.3, .1, .2, .32], "92"), ([.3, .1, .2, .48], "108")])
+def test_bars_have_the_shared_colours_and_are_not_rescaled(page, show, shares, total):
+    level1 = row(shares=shares)["level1"] | {"smt_contention": 0}
+    show([row("/a", shares=shares, level1=level1)])
+    assert widths(page, "td .bar i") == pytest.approx([*shares, 0], abs=0.002)
+    colours = page.each("td .bar i", "getComputedStyle(e).backgroundColor.match(/\\d+/g)")
+    assert [bytes(map(int, colour)).hex().upper() for colour in colours] == [
+        "009E73", "D55E00", "56B4E9", "E69F00", "CC79A7"]
+    assert f"add up to {total}.0%" in page.text("#detail")
+
+
+def test_sorting_puts_what_is_not_measured_last_and_says_why(page, show):
+    show([QUIET, DB, WEB])
+    assert names(page) == ["web", "db", "quiet"]
+    assert page.texts("tbody tr")[2] == "quiet /quiet 0.000 Did not run – – – – – –"
+    for order, wanted in ("descending", ["db", "web"]), ("ascending", ["web", "db"]):
+        page.find("th [value=backend_bound]").click()
+        assert names(page) == [*wanted, "quiet"]
+        assert page.text(f"th[aria-sort={order}]") == "Backend"
+
+
+def test_rows_keep_their_order_under_the_pointer(page, show):
+    show([DB, WEB])
+    ActionChains(page, duration=0).move_to_element(page.find("tbody tr")).perform()
+    show([DB | {"cpus": 3}, WEB])
+    assert names(page) == ["web", "db"]
+    ActionChains(page, duration=0).move_to_element(page.find("h1")).perform()
+    show([DB | {"cpus": 3}, WEB])
+    assert names(page) == ["db", "web"]
+
+
+def test_search_covers_labels_and_outlives_a_reload(page, show):
+    show([DB, WEB])
+    assert page.texts("td .tag") == ["shop", "Gold"]
+    page.press("/", "gold namespace=shop")
+    assert (names(page), page.text("#count")) == (["web"], "1 of 2 rows")
+    wait_for(lambda: page.current_url.endswith("shop"), "the address to change")
+    page.refresh()
+    wait_for(lambda: names(page) == ["web"], "the same view")
+
+
+def test_the_keyboard_reaches_all_of_2000_rows_though_few_exist(page, show):
+    rows = many_rows(2000, seed=1)
+    show(rows)
+    pods = [each["labels"]["pod"] + " / main" for each in sorted(rows, key=lambda r: -r["cpus"])]
+    page.press("/", Keys.DOWN)
+    for key, index in (Keys.DOWN, 1), (Keys.END, 1999), (Keys.UP, 1998), (Keys.HOME, 0):
+        page.press(key)
+        active = "#" + page.find("#table").get_attribute("aria-activedescendant")
+        assert page.text(f"{active} bdi.name") == page.text("#detail h2") == pods[index]
+        [box], [frame] = (page.each(e, "e.getBoundingClientRect()") for e in (active, "#scroller"))
+        assert frame["top"] < box["top"] and box["bottom"] <= frame["bottom"] + 1
+    assert page.find("#table").get_attribute("aria-rowcount") == "2001"
+    assert len(names(page)) < 50
+
+
+def test_treemap_areas_are_cpu_time(page, show):
+    show([QUIET, DB, WEB, row("/", 0.9), *(row(f"/tiny{i}", 0.001) for i in range(100))])
+    areas = page.each(".tile", "e.offsetWidth * e.offsetHeight / "
+                               "(e.parentNode.offsetWidth * e.parentNode.offsetHeight)")
+    assert areas == pytest.approx([2 / 4, 1 / 4, 0.9 / 4, 0.1 / 4], abs=0.005)
+    assert page.each(".tile", "[e.classList[1], e.title.split('\\n')[0]]") == [
+        ["frontend_bound", "web"], ["backend_bound", "db"], ["unmeasured", "/ (the remainder)"],
+        ["others", "100 small rows"]]
+    page.find(".tile.unmeasured").click()
+    assert "It is not the total" in page.text("#detail")
+
+
+def test_history_weighs_by_slots_leaves_gaps_and_forgets(page, show):
+    show([row("/a", 3, [.8, 0, 0, .2])])
+    show([row("/a", 0, notes=["did not run"])])
+    show([row("/a", 1, [.4, 0, 0, .6])])
+    assert page.text(".reading").startswith("Retiring 70.0%")
+    assert "CPUs busy 1.33 peak 3.00" in page.text(".history")
+    assert page.find(".chart .retiring").get_attribute("d").count("M") == 2
+    for _ in range(31):
+        show([row("/a", 1, [.1, 0, 0, .9])], seconds=10)
+    assert page.text(".reading").startswith("Retiring 10.0%")
+    show([DB])
+    assert "not in the last interval" in page.text("#detail")
+
+
+def test_details_have_level2_metrics_and_notes(page, show):
+    show([DB | {"level2": {"memory_bound": .6, "core_bound": .1},
+                "metrics": {"l2_misses_per_access": 0.01234},
+                "notes": ["no topdown_fe_br: no_fit", "level 1 is an estimate on this core"]}],
+         focus={"cgroup": "/db", "seconds_left": 12.2})
+    assert page.texts(".share")[-3:] == [
+        "Backend bound 70.0%", "Memory bound 60.0%", "Core bound 10.0%"]
+    assert page.texts("#detail .pairs") == ["l2_misses_per_access 0.0123"]
+    assert page.texts("#detail li") == ["No topdown_fe_br: the events do not fit the counters",
+                                        "Level 1 is an estimate on this core"]
+    assert page.text("#notices") == "Focus on /db More is counted there for another 12 s."
+
+
+def test_pmus_stay_apart_and_stalls_are_not_slots(page, stage, show):
+    stage.status["pmus"] = [pmu_status("big"), pmu_status("little", "stalls", [
+        {"what": "level1", "reason": "no_events", "detail": "this core counts no slots"}])]
+    rows = [row("/a", 2, [.4, .1, .2, .3], "big"),
+            row("/a", 1, pmu="little", cycles=1e9, stalled={"frontend": .5, "backend": .7},
+                notes=["no level1: no_events"])]
+    show(rows, [{key: each[key] for key in each.keys() - {"cgroup", "labels"}} for each in rows])
+    assert page.each("#host .card", "e.querySelectorAll('.retiring').length > 0") == [True, False]
+    assert "Stalled cycles Frontend 50.0% Backend 70.0%" in page.texts("#host .card")[1]
+    assert page.texts("td .tag") == ["big", "little"]
+    assert page.texts("td.picture") == ["", "No top-down shares: this CPU lacks the events"]
+    assert "(PMU little) This core counts no slots" in page.text("#notices")
+
+
+def test_a_phone_needs_no_sideways_scrolling(page, show):
+    page.emulate(width=360, height=740)
+    show([row("/" + "x" * 200, 5, [.4, .1, .2, .3]), *many_rows(30, seed=2)], source="replay")
+    assert page.each("html, #scroller", "e.scrollWidth - e.clientWidth") == [0, 0]
+    assert page.texts("th") == ["Cgroup", "CPUs", "Pipeline slots"]
+
+
+def test_dark_follows_the_system_and_the_button(page, show):
+    def is_dark():
+        [[red]] = page.each("body", "getComputedStyle(e).backgroundColor.match(/\\d+/)")
+        return int(red) < 128
+
+    show([WEB])
+    assert not is_dark()
+    page.emulate(scheme="dark")
+    assert is_dark()
+    page.find("#theme").click()
+    page.refresh()
+    assert not is_dark()
