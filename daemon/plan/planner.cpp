@@ -9,9 +9,6 @@
 namespace topdown {
 namespace {
 
-// An interrupt or a busy sibling thread can spoil a few milliseconds.
-constexpr int kAttempts = 3;
-
 // The events that some formulas need, and which of them belong together.
 struct Needs {
   Events events;
@@ -81,16 +78,10 @@ class Planner {
   template <typename Check>
   void prove(const Layout& layout, const Counters& counters, const Events& events,
              const Check& check) {
-    for (int tries = 1;; ++tries) {
-      try {
-        const auto rates = trial_.rates(layout, counters);
-        demand_counts(events, rates);
-        check(rates);
-        return;
-      } catch (const Refusal&) {
-        if (tries == kAttempts) throw;
-      }
-    }
+    trial_.prove(layout, counters, [&](std::span<const double> rates) {
+      demand_counts(events, rates);
+      check(rates);
+    });
   }
 
   // Packs and proves a part of the plan whose formulas are already bound to `needs`.
@@ -231,10 +222,27 @@ std::vector<Missing> miss_everything(const Refusal& why, int level,
   return missing;
 }
 
-}  // namespace
+// Takes every count on trust, and every group that has no more events than there are counters.
+class PaperTrial final : public Trial {
+ public:
+  explicit PaperTrial(int counters) : counters_(counters) {}
 
-Plan plan_pmu(Syscalls& syscalls, const Pmu& pmu, const CoreCatalog& core,
-              const PlanRequest& request) {
+  std::optional<Refusal> test_fit(const Events& group) override {
+    const auto needs_counter = [](const Event& event) { return event.role == Event::Role::kFree; };
+    if (std::count_if(group.begin(), group.end(), needs_counter) <= counters_) return std::nullopt;
+    return Refusal(Reason::kNoFit, "the events need more counters than there are");
+  }
+  void prove(const Layout&, const Counters&, const Check&) override {}
+  bool needs_exclude_guest() const override { return false; }
+
+ private:
+  int counters_;
+};
+
+// `make_trial` runs on a thread of its own, which the trial can pin.
+template <typename MakeTrial>
+Plan plan_with(const MakeTrial& make_trial, const Pmu& pmu, const CoreCatalog& core,
+               const PlanRequest& request) {
   Plan plan{.pmu = pmu.name,
             .microarchitecture = core.microarchitecture,
             .cpuid = pmu.cpuid,
@@ -242,9 +250,8 @@ Plan plan_pmu(Syscalls& syscalls, const Pmu& pmu, const CoreCatalog& core,
             .type = pmu.type,
             .mode = request.mode};
   try {
-    // On a thread of its own, which the trial can pin.
     std::async(std::launch::async, [&] {
-      Trial trial(syscalls, pmu, request.mode);
+      auto trial = make_trial();
       Planner(plan, trial, core).run(request.level);
     }).get();
   } catch (const Refusal& refusal) {
@@ -253,6 +260,18 @@ Plan plan_pmu(Syscalls& syscalls, const Pmu& pmu, const CoreCatalog& core,
     plan.missing = miss_everything(refusal, request.level, extras);
   }
   return plan;
+}
+
+}  // namespace
+
+Plan plan_pmu(Syscalls& syscalls, const Pmu& pmu, const CoreCatalog& core,
+              const PlanRequest& request) {
+  return plan_with([&] { return KernelTrial(syscalls, pmu, request.mode); }, pmu, core, request);
+}
+
+Plan plan_on_paper(int counters, const Pmu& pmu, const CoreCatalog& core,
+                   const PlanRequest& request) {
+  return plan_with([&] { return PaperTrial(counters); }, pmu, core, request);
 }
 
 std::vector<Plan> plan_host(Syscalls& syscalls, const Host& host, const PlanRequest& request) {

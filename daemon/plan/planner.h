@@ -19,6 +19,11 @@ struct PlanRequest {
 Plan plan_pmu(Syscalls& syscalls, const Pmu& pmu, const CoreCatalog& core,
               const PlanRequest& request);
 
+// The same without a kernel, so that nothing is tried: every recipe that compiles passes, and each
+// event takes one of `counters`, except for a leader and its followers, which have their own.
+Plan plan_on_paper(int counters, const Pmu& pmu, const CoreCatalog& core,
+                   const PlanRequest& request);
+
 // A plan for each core PMU, and one without counters if online CPUs have no PMU.
 std::vector<Plan> plan_host(Syscalls& syscalls, const Host& host, const PlanRequest& request);
 

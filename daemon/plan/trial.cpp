@@ -12,6 +12,8 @@ constexpr double kAnyTime = kSecondsPerNanosecond;
 // How many turns of the kernel's rotation a group waits for its own.
 constexpr int kRotations = 12;
 constexpr int kMostSlices = 1000;
+// An interrupt or a busy sibling thread can spoil a few milliseconds.
+constexpr int kAttempts = 3;
 
 int pin(Syscalls& syscalls, const Pmu& pmu) {
   for (const int cpu : pmu.cpus) {
@@ -40,10 +42,10 @@ Refusal never_ran(const Events& group) {
 
 }  // namespace
 
-Trial::Trial(Syscalls& syscalls, const Pmu& pmu, Mode mode)
+KernelTrial::KernelTrial(Syscalls& syscalls, const Pmu& pmu, Mode mode)
     : syscalls_(syscalls), pmu_(pmu), mode_(mode), cpu_(pin(syscalls, pmu)) {}
 
-EventGroup Trial::open(const Events& group, Mode mode, const Target& target) {
+EventGroup KernelTrial::open(const Events& group, Mode mode, const Target& target) {
   // exclude_guest hides the work of virtual machines, so it is only the second choice.
   for (bool exclude_guest = exclude_guest_;; exclude_guest = true) {
     try {
@@ -61,8 +63,8 @@ EventGroup Trial::open(const Events& group, Mode mode, const Target& target) {
 
 // Loads the CPU until the group has run for `wanted` seconds or has waited `patience` for its first
 // turn.
-std::vector<Count> Trial::run(const Events& group, const Target& target, double wanted,
-                              double patience) {
+std::vector<Count> KernelTrial::run(const Events& group, const Target& target, const Slice& load,
+                                    double wanted, double patience) {
   Events in_user_mode = group;
   for (Event& event : in_user_mode) event.mode.reset();
   EventGroup opened = open(in_user_mode, Mode::kUser, target);
@@ -70,7 +72,7 @@ std::vector<Count> Trial::run(const Events& group, const Target& target, double 
   std::vector<Count> totals(group.size());
   std::vector<Count> gains(group.size());
   for (int slice = 0; slice < kMostSlices; ++slice) {
-    if (wanted > kAnyTime || slice > 0) load_.run_slice();
+    if (wanted > kAnyTime || slice > 0) load();
     if (!opened.read_gain(gains)) break;
     for (std::size_t i = 0; i < gains.size(); ++i) {
       totals[i].value += gains[i].value;
@@ -83,28 +85,30 @@ std::vector<Count> Trial::run(const Events& group, const Target& target, double 
   return totals;
 }
 
-std::vector<Count> Trial::run_somehow(const Events& group, double wanted) {
-  auto counts = run(group, Target::this_thread(), wanted, wanted);
+std::vector<Count> KernelTrial::run_somehow(const Events& group, const Slice& load, double wanted) {
+  auto counts = run(group, Target::this_thread(), load, wanted, wanted);
   if (counts[0].running > 0 || (wanted == kAnyTime && group.size() >= smallest_starved_)) {
     return counts;
   }
   // The kernel places a thread's groups after all CPU-wide ones, so `perf stat -a` can shut them
   // out for good. A CPU-wide group, like those that will do the counting, gets its turn.
-  counts = run(group, Target::whole_cpu(cpu_), wanted, kRotations * pmu_.rotation_ms / 1000.0);
+  counts =
+      run(group, Target::whole_cpu(cpu_), load, wanted, kRotations * pmu_.rotation_ms / 1000.0);
   if (counts[0].running == 0 && group.size() > 1) {
     smallest_starved_ = std::min(smallest_starved_, group.size());
   }
   return counts;
 }
 
-std::optional<Refusal> Trial::test_fit(const Events& group) {
+std::optional<Refusal> KernelTrial::test_fit(const Events& group) {
   for (const auto& [events, verdict] : verdicts_) {
     if (events == group) return verdict;
   }
   std::optional<Refusal> verdict;
   try {
     open(group, mode_, Target::this_thread());
-    if (run_somehow(group, kAnyTime)[0].running == 0) verdict = never_ran(group);
+    const Slice load = [&] { load_.run_slice(); };
+    if (run_somehow(group, load, kAnyTime)[0].running == 0) verdict = never_ran(group);
   } catch (const Refusal& refusal) {
     verdict = refusal;
   }
@@ -112,7 +116,20 @@ std::optional<Refusal> Trial::test_fit(const Events& group) {
   return verdict;
 }
 
-std::vector<double> Trial::rates(const Layout& layout, const Counters& counters) {
+void KernelTrial::prove(const Layout& layout, const Counters& counters, const Check& check) {
+  const Slice load = [&] { load_.run_slice(); };
+  for (int tries = 1;; ++tries) {
+    try {
+      check(rates(layout, counters, load, kMeasuredSeconds));
+      return;
+    } catch (const Refusal&) {
+      if (tries == kAttempts) throw;
+    }
+  }
+}
+
+std::vector<double> KernelTrial::rates(const Layout& layout, const Counters& counters,
+                                       const Slice& load, double seconds) {
   std::vector<double> rates(counters.size());
   for (const Counters& group : layout.groups) {
     if (std::find_first_of(group.begin(), group.end(), counters.begin(), counters.end()) ==
@@ -120,7 +137,7 @@ std::vector<double> Trial::rates(const Layout& layout, const Counters& counters)
       continue;
     }
     const Events events = layout.events_of(group);
-    const auto counts = run_somehow(events, kMeasuredSeconds);
+    const auto counts = run_somehow(events, load, seconds);
     if (counts[0].running == 0) throw never_ran(events);
     for (std::size_t i = 0; i < counters.size(); ++i) {
       const auto member = std::find(group.begin(), group.end(), counters[i]);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -11,26 +13,48 @@
 
 namespace topdown {
 
-// Runs groups on one PMU to see what they really do, since opening an event proves nothing.
-// It pins the thread that makes it, which must also be the one that uses it.
+// What the planner asks of one PMU.
 class Trial {
  public:
-  // Throws Refusal if the thread may run on none of the PMU's CPUs.
-  Trial(Syscalls& syscalls, const Pmu& pmu, Mode mode);
+  // Takes counts per second, and throws Refusal if they are not to be believed.
+  using Check = std::function<void(std::span<const double>)>;
+
+  virtual ~Trial() = default;
 
   // Why the group does not open or does not run. A FitTest.
-  std::optional<Refusal> test_fit(const Events& group);
+  virtual std::optional<Refusal> test_fit(const Events& group) = 0;
 
-  // What each of `counters` counts per second of the load, in user mode. Throws Refusal.
-  std::vector<double> rates(const Layout& layout, const Counters& counters);
+  // Holds what `counters` count to `check`. Throws Refusal.
+  virtual void prove(const Layout& layout, const Counters& counters, const Check& check) = 0;
 
   // Whether the PMU turned out to demand it.
-  bool needs_exclude_guest() const { return exclude_guest_; }
+  virtual bool needs_exclude_guest() const = 0;
+};
+
+// Runs groups on one PMU to see what they really do, since opening an event proves nothing.
+// It pins the thread that makes it, which must also be the one that uses it.
+class KernelTrial final : public Trial {
+ public:
+  // Does up to a millisecond or so of uniform work.
+  using Slice = std::function<void()>;
+
+  // Throws Refusal if the thread may run on none of the PMU's CPUs.
+  KernelTrial(Syscalls& syscalls, const Pmu& pmu, Mode mode);
+
+  std::optional<Refusal> test_fit(const Events& group) override;
+  void prove(const Layout& layout, const Counters& counters, const Check& check) override;
+  bool needs_exclude_guest() const override { return exclude_guest_; }
+
+  // What each of `counters` counts per second of a load, in user mode. Their groups run one after
+  // another, each for `seconds`. Throws Refusal.
+  std::vector<double> rates(const Layout& layout, const Counters& counters, const Slice& load,
+                            double seconds);
 
  private:
   EventGroup open(const Events& group, Mode mode, const Target& target);
-  std::vector<Count> run(const Events& group, const Target& target, double wanted, double patience);
-  std::vector<Count> run_somehow(const Events& group, double wanted);
+  std::vector<Count> run(const Events& group, const Target& target, const Slice& load,
+                         double wanted, double patience);
+  std::vector<Count> run_somehow(const Events& group, const Slice& load, double wanted);
 
   Syscalls& syscalls_;
   const Pmu& pmu_;
