@@ -20,8 +20,11 @@ topdown_library(config topdown_base CLI11::CLI11 yaml-cpp)
 topdown_library(account topdown_plan topdown_cgroup)
 topdown_library(page topdown_http)
 topdown_library(serve topdown_account topdown_page prometheus-cpp::core nlohmann_json::nlohmann_json)
+topdown_library(doctor topdown_collect)
+# Unoptimized, the loads would all be bound by the stack.
+set_source_files_properties(doctor/loads.cpp PROPERTIES COMPILE_OPTIONS -O2)
 topdown_library(app topdown_collect topdown_config topdown_serve)
-topdown_library(ctl topdown_app CURL::libcurl PkgConfig::ncursesw)
+topdown_library(ctl topdown_app topdown_doctor CURL::libcurl PkgConfig::ncursesw)
 
 add_executable(topdownd app/main.cpp)
 target_link_libraries(topdownd topdown_app)
