@@ -25,26 +25,27 @@ function slotsCell(row) {
 }
 
 const figure = (id, title, value, text, more) =>
-  ({id, title, value, kind: 'figure', cell: (row) => text(value(row)), ...more});
+  ({id, title, value, kind: 'figure', rem: 5, cell: (row) => text(value(row)), ...more});
 
-// A column with a `value` is sortable, and shown once some row has had that value.
+// A column with a `value` is sortable, and shown once some row has had that value. `rem` is the
+// least width it needs. Where that is lacking, those with the highest `spare` go first.
 const COLUMNS = [
-  {id: 'name', title: 'Cgroup', kind: 'name', value: nameOf, cell: nameCell},
+  {id: 'name', title: 'Cgroup', kind: 'name', rem: 13, value: nameOf, cell: nameCell},
   figure('cpus', 'CPUs', (row) => row.cpus, (cpus) => format.decimal(cpus, 3),
-    {kind: 'figure main'}),
-  {id: 'slots', title: 'Pipeline slots', kind: 'picture', cell: slotsCell},
+    {rem: 4.5}),
+  {id: 'slots', title: 'Pipeline slots', kind: 'picture', rem: 9, cell: slotsCell},
   {
-    id: 'load', title: 'Share of busy CPU time', kind: 'picture',
+    id: 'load', title: 'Share of busy CPU time', kind: 'picture', rem: 9,
     cell: (row, {busyCpus}) => busyCpus > 0 && row.cpus !== undefined && el('div', {class: 'load'},
       plainBar(row.cpus / busyCpus, 'unmeasured'), format.percent(row.cpus / busyCpus)),
   },
   ...CATEGORIES.map(({name, title, short}) => figure(name, title, (row) => row.level1?.[name],
-    format.percent, {heading: () => [swatch(name), short]})),
+    format.percent, {spare: 1, heading: () => [swatch(name), short]})),
   ...STAGES.map((stage) => figure(`${stage}_stalls`, `${sentence(stage)} stalled cycles`,
-    (row) => row.stalled?.[stage], format.percent, {kind: 'figure wide'})),
-  figure('ipc', 'IPC', (row) => row.ipc, format.decimal, {kind: 'figure slim'}),
+    (row) => row.stalled?.[stage], format.percent, {spare: 3, rem: 8})),
+  figure('ipc', 'IPC', (row) => row.ipc, format.decimal, {spare: 2, rem: 3.25}),
   figure('coverage', 'Coverage', (row) => row.coverage, (share) => format.percent(share, 0),
-    {kind: 'figure minor'}),
+    {spare: 4}),
 ];
 
 // Columns stay once they have come, so that a quiet interval does not rearrange the table.
@@ -53,6 +54,17 @@ export function columnsFor(rows, earlier) {
     (earlier.includes(column) || rows.some((row) => column.value(row) !== undefined))));
   const picture = shown.some(({id}) => id === 'retiring') ? 'slots' : 'load';
   return COLUMNS.filter((column) => column.id === picture || shown.includes(column));
+}
+
+// The details have the figures that do not fit. The one that orders the rows always stays.
+export function fitting(columns, rem, sort) {
+  const choices = [4, 3, 2, 1, 0].map((most) =>
+    columns.filter(({id, spare = 0}) => spare <= most || id === sort));
+  const need = (some) => some.reduce((sum, column) => sum + column.rem, 0);
+  const kept = choices.find((choice) => need(choice) <= rem) ?? choices.at(-1);
+  // The picture and the name share what the figures leave.
+  const left = rem - need(kept.filter(({kind}) => kind === 'figure'));
+  return kept.map((column) => (column.kind === 'picture' ? {...column, rem: left * 0.44} : column));
 }
 
 const collator = new Intl.Collator('en', {numeric: true});

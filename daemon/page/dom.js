@@ -19,6 +19,8 @@ const present = (children) => children.flat(Infinity).filter(Boolean);
 
 export const byId = (id) => document.getElementById(id);
 
+export const pixelsPerRem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
+
 export const el = (tag, attributes = {}, ...children) =>
   fill(document.createElement(tag), attributes, children);
 

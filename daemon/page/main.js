@@ -1,9 +1,9 @@
 // Joins the feed and the reader's choices to the views.
 
 import {readChoices, saveChoices} from './choices.js';
-import {columnsFor, sorted} from './columns.js';
+import {columnsFor, fitting, sorted} from './columns.js';
 import {detail} from './detail.js';
-import {byId, el, patch} from './dom.js';
+import {byId, el, patch, pixelsPerRem} from './dom.js';
 import {Feed} from './feed.js';
 import * as format from './format.js';
 import {History} from './history.js';
@@ -67,16 +67,18 @@ function drawCgroups({holdOrder}) {
   } else {
     rows = sorted(found, column, descending);
   }
+  const map = byId('treemap');
   const view = {
-    rows, columns, descending, sort: column.id, chosen: chosen(),
+    rows, descending, sort: column.id, chosen: chosen(),
+    columns: fitting(columns, map.clientWidth / pixelsPerRem(), column.id),
     severalPmus: snapshot.host.length > 1,
     busyCpus: snapshot.host.reduce((sum, {cpus = 0}) => sum + cpus, 0),
   };
-  const map = byId('treemap');
   patch(map, treemap(view, map.clientWidth, map.clientHeight));
   table.draw(view);
   patch(byId('sort'), sortable.map(({id, title}) => el('option', {value: id}, `By ${title}`)));
   byId('sort').value = column.id;
+  byId('sort').hidden = view.columns.length === columns.length;
   drawCaptions(holdOrder);
   drawDetail();
 }

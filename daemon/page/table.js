@@ -1,6 +1,6 @@
 // The table of cgroups. Only the rows in view exist, so its cost does not grow with their number.
 
-import {byId, el, patch} from './dom.js';
+import {byId, el, patch, pixelsPerRem} from './dom.js';
 import {keyOf} from './rows.js';
 
 const SPARE_ROWS = 4;
@@ -51,18 +51,18 @@ export class Table {
   }
 
   get #rowHeight() {
-    return parseFloat(getComputedStyle(this.#table).getPropertyValue('--row-rem')) *
-      parseFloat(getComputedStyle(document.documentElement).fontSize);
+    return parseFloat(getComputedStyle(this.#table).getPropertyValue('--row')) * pixelsPerRem();
   }
 
   #indexOf(key) {
     return this.#view.rows.findIndex((row) => keyOf(row) === key);
   }
 
-  #heading({id, title, heading, kind, value}) {
+  #heading({id, title, heading, kind, rem, value}) {
     const order = this.#view.descending ? 'descending' : 'ascending';
     const sort = id === this.#view.sort ? order : undefined;
-    return el('th', {scope: 'col', class: kind, 'aria-sort': sort},
+    const style = kind === 'name' ? undefined : `width: ${rem}rem`;
+    return el('th', {scope: 'col', class: kind, style, 'aria-sort': sort},
       value ? el('button', {type: 'button', value: id, title}, heading?.() ?? title) : title);
   }
 

@@ -90,7 +90,7 @@ def test_a_real_cgroup_is_found_and_its_name_stays_text(page, daemon, cgroup):
     wait_for(lambda: names(page) == [MARKUP], "the cgroup's row")
     page.press(Keys.ENTER)
     assert page.text("#detail h2 bdi") == MARKUP
-    wait_for(lambda: float(page.text("td.main").lstrip("<")) > 0.01, "its CPU time")
+    wait_for(lambda: float(page.text("td:nth-child(2)").lstrip("<")) > 0.01, "its CPU time")
     wait_for(lambda: page.text(".tile.chosen bdi") == MARKUP, "its tile")
     assert page.each("main img", "e") == []
     loaded = page.execute_script("return performance.getEntriesByType('resource').map(e => e.name)")
@@ -256,6 +256,7 @@ def test_pmus_stay_apart_and_stalls_are_not_slots(page, stage, show):
     assert "Stalled cycles Frontend 50.0% Backend 70.0%" in page.texts("#host .card")[1]
     assert page.texts("td .tag") == ["big", "little"]
     assert page.texts("td.picture") == ["", "No top-down shares: this CPU lacks the events"]
+    assert min(widths(page, "td.name, td.picture")) > 0.1
     assert "(PMU little) This core counts no slots" in page.text("#notices")
 
 
