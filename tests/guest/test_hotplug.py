@@ -23,11 +23,11 @@ def test_the_blink_fell_within_one_interval(run):
 
 def test_work_before_the_daemon_notices_keeps_its_cpu_time(run, record_property):
     before, after = run.scrape("blink-looped"), run.scrape("gap")
-    counted = (instructions(after) - instructions(before)) / INSTRUCTIONS
-    record_property("counted", f"{counted:.0%}")
-    assert cpu_seconds(after) - cpu_seconds(before) == ONE_LOOP_OF_SECONDS
-    # The counts until the next collection are lost, but the loop outlasts that.
-    assert 0 < counted < 1.02
+    loops = (instructions(after) - instructions(before)) / INSTRUCTIONS
+    record_property("lost", f"{(2 - loops) * INSTRUCTIONS / 1e9:.1f} s")
+    assert (cpu_seconds(after) - cpu_seconds(before)) / 2 == ONE_LOOP_OF_SECONDS
+    # The counts until the next collection are lost, and that comes during the first of two loops.
+    assert 0.98 < loops < 2.04
 
 
 def test_no_counter_falls(run):
