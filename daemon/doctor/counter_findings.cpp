@@ -24,7 +24,7 @@ bool is_physical(const Facts& facts) {
 }
 
 std::string cure_for(const Facts& facts, Reason reason) {
-  const std::string in_guest = is_physical(facts) ? "" : identify_platform(facts.firmware).cure;
+  std::string in_guest = is_physical(facts) ? "" : identify_platform(facts.firmware).cure;
   const auto or_in_guest = [&](const std::string& cure) {
     return in_guest.empty() ? cure : cure + " If this is a virtual machine: " + in_guest;
   };
