@@ -69,7 +69,7 @@ export function charts({points, overall}, pointer) {
     return [
       el('p', {class: 'caption'}, el('span', {}, title, ' ', el('b', {}, text(value(read)))),
         el('span', {class: 'soft'}, `peak ${text(peak)}`)),
-      chart(overall.level1 ? 'low' : '', `History of ${title}`,
+      chart(overall.level1 || overall.stalled ? 'low' : '', `History of ${title}`,
         svg('path', {class: 'neutral', d: band(points, x, range)})),
     ];
   };

@@ -2,7 +2,7 @@
 
 import {el} from './dom.js';
 import * as format from './format.js';
-import {describeMissing, sentence} from './vocabulary.js';
+import {describeMissing, sentence, subjectOf} from './vocabulary.js';
 
 const code = (text) => el('code', {}, text);
 
@@ -19,7 +19,7 @@ function missingLevel1(pmu, missing, where) {
   const others = pmu.missing.filter((one) => one !== missing && one.reason === missing.reason);
   return notice('missing', describeMissing(missing) + where,
     `${sentence(missing.detail)}.`,
-    others.length > 0 && `Also not measured: ${others.map(({what}) => what).join(', ')}.`,
+    others.length > 0 && `Also not measured: ${others.map(subjectOf).join(', ')}.`,
     [`${STILL_COUNTED[pmu.recipe] ?? STILL_COUNTED.software} still measured for each cgroup. `,
       code('topdownctl doctor'), ' checks this host and gives the cure.',
       missing.reason === 'no_pmu' &&

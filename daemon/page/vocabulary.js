@@ -43,12 +43,16 @@ const REASONS = {
 
 const SUBJECTS = {level1: 'top-down shares', level2: 'level 2'};
 
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+// A name that begins the text, such as an event's, keeps its spelling.
+export const sentence = (text) =>
+  text.replace(/^[a-z](?=[a-z]*([ ,]|$))/, (first) => first.toUpperCase());
 
 export const titleOf = (name) => sentence(name.replaceAll('_', ' '));
 
+export const subjectOf = ({what}) => SUBJECTS[what] ?? what;
+
 export const describeMissing = ({what, reason}) =>
-  `No ${SUBJECTS[what] ?? what}: ${REASONS[reason] ?? reason}`;
+  `No ${subjectOf({what})}: ${REASONS[reason] ?? reason}`;
 
 // A note about something missing reads "no WHAT: REASON".
 export function describeNote(note) {
