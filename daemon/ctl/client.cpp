@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <exception>
@@ -24,6 +25,7 @@ using Clock = std::chrono::steady_clock;
 
 // A snapshot of 2,000 cgroups has about 1 MB.
 constexpr std::size_t kLongestAnswer = std::size_t{64} << 20;
+constexpr int kMillisecondsBetweenStops = 100;
 
 std::string cure_for_permission(const std::string& socket) {
   struct stat info {};
@@ -88,12 +90,21 @@ struct Client::Transfer {
     return transfer.done || transfer.failure ? 0 : size;
   }
 
-  static int on_tick(void* self, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-    auto& transfer = *static_cast<Transfer*>(self);
-    transfer.done |= transfer.stop && transfer.stop();
-    const bool silent =
-        transfer.patience.count() > 0 && Clock::now() - transfer.last_heard > transfer.patience;
-    return transfer.done || silent ? 1 : 0;
+  // Unlike curl_easy_perform(), this notices `stop` without a delay that a person would feel.
+  CURLcode run() {
+    const std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi(curl_multi_init(),
+                                                              curl_multi_cleanup);
+    curl_multi_add_handle(multi.get(), curl);
+    int running = 0;
+    while (curl_multi_perform(multi.get(), &running) == CURLM_OK && running > 0) {
+      done = done || (stop && stop());
+      if (done || (patience.count() > 0 && Clock::now() - last_heard > patience)) break;
+      curl_multi_poll(multi.get(), nullptr, 0, kMillisecondsBetweenStops, nullptr);
+    }
+    const CURLMsg* const ending = curl_multi_info_read(multi.get(), &running);
+    const CURLcode result = ending != nullptr ? ending->data.result : CURLE_OPERATION_TIMEDOUT;
+    curl_multi_remove_handle(multi.get(), curl);
+    return result;
   }
 };
 
@@ -145,6 +156,13 @@ void Client::watch(const std::string& target, const std::function<bool(std::stri
   perform(target, transfer);
 }
 
+std::chrono::seconds Client::patience() const {
+  constexpr double kLongestInterval = 3600;
+  const double interval = Json::parse(get("/v1/status"))["interval"].number().value_or(0);
+  return std::chrono::seconds(5 +
+                              static_cast<int>(2 * std::clamp(interval, 0.0, kLongestInterval)));
+}
+
 std::string Client::explain_no_connection(const std::string& detail) const {
   if (!uses_socket()) {
     return fmt::format("no daemon answers at {} ({}); check --url and its --web.listen-address",
@@ -178,11 +196,8 @@ void Client::perform(const std::string& target, Transfer& transfer) const {
   set(CURLOPT_ERRORBUFFER, detail.data());
   set(CURLOPT_WRITEFUNCTION, &Transfer::on_bytes);
   set(CURLOPT_WRITEDATA, &transfer);
-  set(CURLOPT_NOPROGRESS, 0L);
-  set(CURLOPT_XFERINFOFUNCTION, &Transfer::on_tick);
-  set(CURLOPT_XFERINFODATA, &transfer);
 
-  const CURLcode result = curl_easy_perform(curl.get());
+  const CURLcode result = transfer.run();
   if (transfer.failure) std::rethrow_exception(transfer.failure);
   if (transfer.done) return;
   const long status = transfer.status();
@@ -198,7 +213,7 @@ void Client::perform(const std::string& target, Transfer& transfer) const {
   if (result == CURLE_COULDNT_CONNECT || result == CURLE_COULDNT_RESOLVE_HOST) {
     throw RequestError(explain_no_connection(curl_easy_strerror(result)), 0);
   }
-  if (result == CURLE_OPERATION_TIMEDOUT || result == CURLE_ABORTED_BY_CALLBACK) {
+  if (result == CURLE_OPERATION_TIMEDOUT) {
     throw RequestError(fmt::format("the daemon at {} did not answer in time", address()), 0);
   }
   if (transfer.on_line && status == 200) {

@@ -34,10 +34,13 @@ class Client {
   std::string post(const std::string& target) const;
 
   // Calls `on_line` for each line, without its newline, until that returns false or `stop` returns
-  // true. `stop` is asked at least once a second. A stream that ends first is an error, and so is
+  // true. `stop` is asked ten times a second. A stream that ends first is an error, and so is
   // one that is silent for `patience`, unless that is 0.
   void watch(const std::string& target, const std::function<bool(std::string_view)>& on_line,
              const std::function<bool()>& stop = {}, std::chrono::seconds patience = {}) const;
+
+  // For watch(): a silence that, at the daemon's interval, means that it hangs. Asks the daemon.
+  std::chrono::seconds patience() const;
 
   bool uses_socket() const { return !socket_.empty(); }
   std::string address() const;  // for messages; without a password

@@ -1,7 +1,7 @@
 #pragma once
 
-// A command of topdownctl, as plain data. --help and the bash completion are made from it, and a
-// test holds packaging/man/topdownctl.1 against it.
+// A command of topdownctl, as plain data. --help, the bash completion and the manual page are
+// made from it.
 //
 //   Command list_command() {
 //     return {.name = "list",

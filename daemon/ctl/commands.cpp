@@ -3,10 +3,22 @@
 namespace topdown::ctl {
 
 // Each is defined in the file of its name.
+Command top_command();
+Command stat_command();
+Command focus_command();
+Command doctor_command();
+Command list_command();
+Command plan_command();
 
 const std::vector<Command>& commands() {
   // clang-format off
   static const std::vector<Command> all = {
+      top_command(),
+      stat_command(),
+      focus_command(),
+      doctor_command(),
+      list_command(),
+      plan_command(),
   };
   // clang-format on
   return all;

@@ -9,12 +9,16 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "ctl/command.h"
+#include "ctl/completion.h"
+#include "ctl/manual.h"
 #include "ctl/terminal.h"
 
 namespace topdown::ctl {
 namespace {
 
 using Words = std::vector<std::string>;
+
+constexpr std::size_t kHelpColumn = 28;
 
 std::string overview() {
   std::string text =
@@ -33,8 +37,9 @@ std::string help_for(const Command& command) {
   if (command.takes_program) text += fmt::format("       {} -- COMMAND [ARGUMENT...]\n", usage);
   if (!command.options.empty()) text += "\nOptions:\n";
   for (const Option& option : command.options) {
-    text += fmt::format("  {:<25} {}\n", fmt::format("{} {}", option.name, option.placeholder),
-                        option.help);
+    const std::string left = fmt::format("  {} {}", option.name, option.placeholder);
+    text += left.size() < kHelpColumn ? pad(left, kHelpColumn) : left + "\n" + pad("", kHelpColumn);
+    text += fmt::format("{}\n", option.help);
   }
   return command.details.empty() ? text : text + "\n" + wrap(command.details, 80);
 }
@@ -127,6 +132,12 @@ Arguments parse(const Command& command, const Words& words) {
 }
 
 int run(Words words) {
+  // These two serve bash and the build, and are not for people.
+  if (words.size() > 1 && (words[0] == "--complete" || words[0] == "--manual")) {
+    write_out(words[0] == "--manual" ? fill_manual(words[1])
+                                     : completions({words.begin() + 1, words.end()}));
+    return 0;
+  }
   std::string name = take_name(words);
   if (name == "help" && !words.empty()) name = std::exchange(words.front(), "--help");
   if (name.empty()) {

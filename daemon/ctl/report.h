@@ -54,6 +54,7 @@ struct ReportRow {
   // them for the whole window sets both. In a focus they are of the focus so far.
   std::map<std::string, double> metrics;
   double metrics_seconds = 0;
+  bool metrics_are_of_focus = false;
   std::vector<std::string> notes;
 
   // Of all slots.
@@ -61,7 +62,11 @@ struct ReportRow {
   std::optional<double> share(Subcategory subcategory) const;
 
   // Adds the amounts of another interval, or of another cgroup on the same PMU.
-  void add(const ReportRow& other);
+  void add_amounts(const ReportRow& other);
+  void add(const ReportRow& other);  // and its notes
+
+  // With those that only a window of `seconds` has.
+  std::vector<std::string> all_notes(double seconds) const;
 };
 
 struct Report {
@@ -78,6 +83,10 @@ struct Report {
   std::vector<ReportRow> cgroups;  // in order of cgroup and PMU
   std::vector<std::string> notes;  // about the whole report
 
+  // How text shows the cgroups: as a block each, as a table, or whichever suits their number.
+  enum class Layout : std::uint8_t { kAuto, kBlocks, kTable };
+  Layout layout = Layout::kAuto;
+
   // Lengthens the window by the interval that follows it.
   void add(const Report& next);
 
@@ -93,6 +102,10 @@ Json report_json(const Report& report);
 
 // Text has bars and then the verdict: a block for each of a few cgroups, or a table of many.
 void print_report(const Report& report, Format format, std::FILE* stream = stdout);
+
+// The "no level1" of a note such as "no level1: no_pmu", which the host's row explains; or "".
+std::string_view missing_thing(std::string_view note);
+bool is_about_waiting_counts(const std::string& note);
 
 // Whether `cgroup` is `subtree` or lies below it.
 bool is_within(std::string_view cgroup, std::string_view subtree);

@@ -120,6 +120,16 @@ std::string pad(std::string_view text, std::size_t columns) {
   return std::string(text) + std::string(columns - std::min(columns, width_of(text)), ' ');
 }
 
+std::string_view clip(std::string_view text, std::size_t columns) {
+  std::size_t used = 0;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::size_t size = text.size() - rest.size();
+    used += letter_width(take_letter(rest).code);
+    if (used > columns) return text.substr(0, size);
+  }
+  return text;
+}
+
 std::string shorten(std::string_view text, std::size_t columns) {
   constexpr std::string_view kGap = "..";
   std::size_t rest = width_of(text);

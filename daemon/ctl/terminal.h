@@ -32,6 +32,7 @@ std::string terminal_text(std::string_view text);
 // These take terminal_text(), and count the columns that it fills.
 std::size_t width_of(std::string_view text);
 std::string pad(std::string_view text, std::size_t columns);
+std::string_view clip(std::string_view text, std::size_t columns);
 // Cuts out the middle, since the ends of a cgroup's path tell the most.
 std::string shorten(std::string_view text, std::size_t columns);
 // Lines of at most `columns`, each with the indent and a newline.
