@@ -74,7 +74,8 @@ Report read_window(const Arguments& arguments) {
 int run_stat(const Arguments& arguments) {
   const Format format = arguments.format();
   if (arguments.program.empty()) {
-    refuse(arguments, {"--level", "--metrics", "--mode", "--engine"},
+    refuse(arguments,
+           {"--level", "--metrics", "--mode", "--engine", "--pmu-events", "--path.sysfs"},
            "is for stat -- COMMAND; a daemon counts what it is set to, or what focus asks for");
     const File output = open_output(arguments, stdout);
     print_report(read_window(arguments), format, output.get());
@@ -111,6 +112,8 @@ Command stat_command() {
                   {"--metrics", "GROUP,...", "For a command: further metric groups"},
                   {"--mode", "all|user|kernel", "For a command: the privilege levels [all]"},
                   {"--engine", "auto|bpf|cgroup", "For a command: how it is charged [auto]"},
+                  {"--pmu-events", "DIR", "For a command: a further catalog"},
+                  {"--path.sysfs", "DIR", "For a command: where sysfs is mounted [/sys]"},
                   {"--output", "FILE", "Write the report there; - is stdout"},
                   kJsonOption,
                   kCsvOption,

@@ -24,7 +24,8 @@ double steady_seconds() {
 
 // The options mean what the daemon's flags of the same names do.
 Config config_of(const Arguments& arguments) {
-  Config config{.interval = kInterval};
+  Config config;
+  config.interval = kInterval;
   config.cgroups = {.depth = 1, .services = false, .pods = false, .containers = false};
   for (const Setting& setting : settings()) {
     auto values = arguments.values(setting.flag);
@@ -40,13 +41,23 @@ Config config_of(const Arguments& arguments) {
   return config;
 }
 
+// The daemon's cure, capabilities, would still not let a user make a cgroup.
+void demand_privilege(const Config& config) {
+  try {
+    demand_permission(linux_syscalls(), host_paths(config));
+  } catch (const Error&) {
+    if (::geteuid() == 0) throw;
+    throw Error("no permission to count on every CPU; use sudo");
+  }
+}
+
 }  // namespace
 
 int stat_program(const Arguments& arguments, std::FILE* output) {
   const Format format = arguments.format();
   const Config config = config_of(arguments);
   spdlog::set_level(spdlog::level::off);  // the report's notes tell the same
-  demand_permission(linux_syscalls(), host_paths(config));
+  demand_privilege(config);
 
   Child child(arguments.program);
   // After the fork, so that the command keeps the caller's limit.

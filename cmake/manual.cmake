@@ -1,0 +1,20 @@
+include(GNUInstallDirs)
+install(FILES ${PROJECT_SOURCE_DIR}/packaging/completion/topdownctl.bash
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME topdownctl)
+
+# topdownctl fills in the options of both manual pages, so a cross build has none.
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/man)
+foreach(page topdownctl.1 topdownd.8)
+  set(template ${PROJECT_SOURCE_DIR}/packaging/man/${page}.in)
+  set(output ${PROJECT_BINARY_DIR}/man/${page})
+  add_custom_command(OUTPUT ${output} COMMAND topdownctl --manual ${template} > ${output}
+                     DEPENDS topdownctl ${template})
+  list(APPEND manual_pages ${output})
+  string(REGEX MATCH "[0-9]$" section ${page})
+  install(FILES ${output} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+endforeach()
+add_custom_target(manual ALL DEPENDS ${manual_pages})
+add_dependencies(programs manual)
