@@ -150,14 +150,18 @@ Snapshot Monitor::collect() {
   if (tree_.needs_rescans()) tree_.rescan();
   follow_cgroups();
 
+  for (const SeriesId id : roster_.take_ended()) accountant_.end_series(id);
+
   const double now = uptime();
   guarded([&] {
     counting_.engine->collect(online_, [&](const Reading& reading) {
       accountant_.charge(roster_.series_of(reading.cgroup, reading.ancestors), reading);
     });
   });
-  tidy_series();
+  // So far the next engine has only counted what this one did.
+  if (next_) guarded([&] { next_->engine->begin(online_, {}); });
   Snapshot snapshot = accountant_.close(now, now - std::exchange(last_collection_, now));
+  tidy_series();
   for (auto& error : counting_.engine->take_errors()) errors.push_back(std::move(error));
   note_errors(errors);
 
@@ -177,7 +181,6 @@ void Monitor::tidy_series() {
                                     kRetainedScrapes * in_seconds(config_.web.scrape_interval));
   Engine& engine = *(next_ ? next_->engine : counting_.engine);
   for (const Exported& cgroup : roster_.tidy(uptime(), retention)) engine.watch(cgroup);
-  for (const SeriesId id : roster_.take_ended()) accountant_.end_series(id);
 
   if (roster_.folded() > 0 && !warned_of_folding_) {
     const std::size_t live = roster_.exported().size();

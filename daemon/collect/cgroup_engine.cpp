@@ -24,6 +24,7 @@ class CgroupEngine final : public Engine {
     online_ = online;
     for (const Exported& cgroup : cgroups) watch(cgroup);
     demand_some_cpu(online);
+    forget_closed();
     // Children first here and parents first in collect(): the skew between reads then only ever
     // lowers a remainder, so a parent without work of its own is never charged any.
     for (auto entry = watched_.rbegin(); entry != watched_.rend(); ++entry)
@@ -52,7 +53,7 @@ class CgroupEngine final : public Engine {
     }
     for (auto& [key, cgroup] : watched_) cgroup.yield_own(sink);
 
-    std::erase_if(watched_, [](const auto& entry) { return entry.second.is_closed(); });
+    forget_closed();
     unwatched_ = 0;
     for (auto& [key, cgroup] : watched_) open(cgroup);
   }
@@ -89,6 +90,10 @@ class CgroupEngine final : public Engine {
       }
     }
     return descriptors;
+  }
+
+  void forget_closed() {
+    std::erase_if(watched_, [](const auto& entry) { return entry.second.is_closed(); });
   }
 
   void open(WatchedCgroup& cgroup) {

@@ -27,7 +27,8 @@ class Engine {
  public:
   virtual ~Engine() = default;
 
-  // Opens the counters and forgets what they hold. Throws Error if no CPU can count.
+  // Opens the counters, or adds to them, and forgets what they hold. Throws Error if no CPU can
+  // count.
   virtual void begin(const std::vector<int>& online, const std::vector<Exported>& cgroups) = 0;
 
   // Yields the work since the last call, then reopens the CPUs that need it.

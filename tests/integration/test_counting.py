@@ -6,14 +6,9 @@ import time
 
 import pytest
 
-from harness import Daemon, wait_for
+from harness import Daemon, touch_pages, wait_for
 
 CPU = "topdown_cpu_seconds_total"
-
-
-def touch_pages(pages):
-    return (f"import mmap\nm = mmap.mmap(-1, {pages} * mmap.PAGESIZE)\n"
-            f"m.madvise(mmap.MADV_NOHUGEPAGE)\nfor i in range({pages}): m[i * mmap.PAGESIZE] = 1")
 
 
 def host_idle_seconds():

@@ -148,6 +148,12 @@ def why_not_privileged():
     return None
 
 
+def touch_pages(pages):
+    """Python code that causes this many page faults."""
+    return (f"import mmap\nm = mmap.mmap(-1, {pages} * mmap.PAGESIZE)\n"
+            f"m.madvise(mmap.MADV_NOHUGEPAGE)\nfor i in range({pages}): m[i * mmap.PAGESIZE] = 1")
+
+
 class Cgroup:
     """A cgroup that this process made. Leaving its `with` block removes it and all below it."""
 

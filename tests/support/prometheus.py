@@ -1,0 +1,55 @@
+"""Debian's Prometheus on loopback."""
+import json
+import subprocess
+import urllib.parse
+import urllib.request
+
+from harness import free_port, wait_for
+
+
+class Prometheus:
+    """Ready inside a `with` block. `config` is prometheus.yml as a dictionary."""
+
+    def __init__(self, folder, config, *flags):
+        (folder / "prometheus.yml").write_text(json.dumps(config))
+        self.url = f"http://127.0.0.1:{free_port()}"
+        self.log = folder / "prometheus.log"
+        with open(self.log, "wb") as log:
+            self.process = subprocess.Popen(
+                ["prometheus", f"--config.file={folder}/prometheus.yml",
+                 f"--storage.tsdb.path={folder}/data",
+                 f"--web.listen-address={self.url.removeprefix('http://')}", *flags],
+                stdout=log, stderr=log)
+
+    def __enter__(self):
+        def ready():
+            if self.process.poll() is not None:
+                raise RuntimeError(f"Prometheus exited:\n{self.log.read_text()}")
+            return "Server is ready" in self.log.read_text()
+
+        try:
+            wait_for(ready, "Prometheus")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    def api(self, path, **parameters):
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(f"{self.url}/api/v1/{path}?{urllib.parse.urlencode(parameters)}") as reply:
+            return json.load(reply)["data"]
+
+    def query(self, promql, **parameters):
+        """An instant vector, as (labels, value) pairs."""
+        result = self.api("query", query=promql, **parameters)["result"]
+        return [(sample["metric"], float(sample["value"][1])) for sample in result]
+
+
+def scraping(daemon, interval):
+    return {"global": {"scrape_interval": interval},
+            "scrape_configs": [{"job_name": "topdownd", "honor_labels": True,
+                                "static_configs": [{"targets": [f"127.0.0.1:{daemon.port}"]}]}]}

@@ -1,0 +1,308 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <random>
+
+#include "simulation.h"
+
+namespace topdown::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+constexpr double kSlots = 6 * kHertz;
+const std::string kSlotsTotal = "topdown_slots_total";
+const std::string kCpu = "topdown_cpu_seconds_total";
+
+FakeKernel::Work second(int cpu = 0, const TrueShares& shares = {}) {
+  return {.cpu = cpu, .seconds = 1, .rates = golden_cove_rates(shares)};
+}
+
+class Daemon : public Simulation {
+ protected:
+  Daemon() { fake_.add_sapphire_rapids(); }
+};
+
+TEST_F(Daemon, NestedCgroupsEachGetTheirOwnShares) {
+  make("/system.slice");
+  make("/system.slice/db.service");
+  config_.level = 2;
+  start();
+  run("/system.slice", second(0, {0.7, 0.1, 0.1, 0.1}));
+  run("/system.slice/db.service", second(0, {0.1, 0.1, 0.1, 0.7}));
+  const Scrape scrape = collect();
+  const Files db = {{"unit", "db.service"}, {"category", "backend_bound"}};
+  EXPECT_NEAR(*scrape.sum(kSlotsTotal, db) / kSlots, 0.7, 1e-6);
+  EXPECT_NEAR(*scrape.sum("topdown_slots_ratio", db), 0.7, 1e-6);
+  EXPECT_NEAR(*scrape.sum("topdown_level2_slots_total",
+                          {{"unit", "db.service"}, {"category", "memory_bound"}}) /
+                  kSlots,
+              0.7 / 4, 1e-6);
+  EXPECT_NEAR(
+      *scrape.sum("topdown_slots_ratio", {{"cgroup", "/system.slice"}, {"category", "retiring"}}),
+      0.7, 1e-6);
+  EXPECT_NEAR(*scrape.sum("topdown_host_slots_ratio", {{"category", "retiring"}}), 0.4, 1e-6);
+  EXPECT_EQ(scrape.sum(kSlotsTotal, {{"cgroup", "/"}}), std::nullopt);
+  EXPECT_EQ(scrape.sum("topdown_available", {{"pmu", "cpu"}}), 1);
+  EXPECT_EQ(scrape.sum("topdown_pmu_info", {{"recipe", "kernel"}, {"quality", "exact"}}), 1);
+  EXPECT_EQ(scrape.sum("topdown_level2_info"), 4);
+  EXPECT_EQ(scrape.sum("topdown_missing_info"), std::nullopt);
+}
+
+TEST_F(Daemon, ACgroupThatDidNotRunIsToldFromOneThatWasNotCounted) {
+  make("/idle");
+  make("/blind");
+  start();
+  run("/idle", second());
+  collect();
+  auto work = second();
+  work.duty = [](int) { return 0; };
+  run("/blind", work);
+  EXPECT_EQ(collect().sum("topdown_slots_ratio"), std::nullopt);
+  EXPECT_THAT(
+      *get("/v1/snapshot", {{"cgroup", "/idle"}}).body,
+      AllOf(HasSubstr("did not run"), Not(HasSubstr("/blind")), Not(HasSubstr("\"level1\""))));
+  EXPECT_THAT(*get("/v1/snapshot", {{"cgroup", "blind/"}}).body, HasSubstr("coverage is under 2%"));
+  EXPECT_THAT(*get("/v1/snapshot", {{"cgroup", "/bli"}}).body, HasSubstr("\"cgroups\":[]"));
+}
+
+TEST_F(Daemon, NothingIsServedBeforeTheFirstSnapshot) {
+  EXPECT_EQ(get("/metrics").status, 503);
+  EXPECT_EQ(get("/-/ready").status, 503);
+  EXPECT_EQ(get("/-/healthy").status, 200);
+  start();
+  collect();
+  EXPECT_EQ(get("/-/ready").status, 200);
+  EXPECT_EQ(get("/metrics").body, get("/metrics").body);  // rendered once
+  EXPECT_EQ(get("/v1/nothing").status, 404);
+  EXPECT_EQ(get("/v1/snapshot", {{"group", "/a"}}).status, 400);
+  EXPECT_EQ(routes_.answer({.method = "POST", .path = "/metrics"}).status, 405);
+}
+
+TEST_F(Daemon, ANewSeriesShowsZeroForOneScrapeIntervalAndStaysForTwenty) {
+  config_.web.scrape_interval = std::chrono::seconds(30);
+  start();
+  make("/job");
+  run("/job", second());
+  remove("/job");
+  const Files job = {{"cgroup", "/job"}};
+  EXPECT_EQ(collect().sum(kSlotsTotal, job), 0);
+  EXPECT_EQ(collect(29).sum(kCpu, job), 0);
+  EXPECT_NEAR(*collect(1).sum(kCpu, job), 1, 1e-6);
+  EXPECT_TRUE(collect(560).sum(kCpu, job));
+  collect(10);
+  const Scrape later = collect();
+  EXPECT_FALSE(later.sum(kCpu, job));
+  EXPECT_NEAR(*later.sum("topdown_host_cpu_seconds_total"), 1, 1e-6);
+}
+
+TEST_F(Daemon, AFamilyCanBeSwitchedOffWithoutItsHostSum) {
+  config_.disabled_families = {Family::kSlots};
+  start();
+  run("", second());
+  const Scrape scrape = collect();
+  EXPECT_FALSE(scrape.sum(kSlotsTotal));
+  EXPECT_TRUE(scrape.sum("topdown_host_slots_total") && scrape.sum("topdown_cycles_total"));
+}
+
+TEST_F(Daemon, CountingResumesAfterAHotplugWithinOneInterval) {
+  make("/a");
+  start();
+  fake_.kernel.set_online(1, false);
+  fake_.kernel.set_online(1, true);
+  run("/a", second(1));
+  EXPECT_NEAR(*collect().sum("topdown_category_cpu_seconds_total", {{"category", "unmeasured"}}), 1,
+              1e-6);
+  run("/a", second(1));
+  const Scrape scrape = collect();
+  EXPECT_NEAR(*scrape.sum(kSlotsTotal, {{"cgroup", "/a"}}) / kSlots, 1, 1e-6);
+  EXPECT_NEAR(*scrape.sum(kCpu, {{"cgroup", "/a"}}), 2, 1e-6);
+  EXPECT_EQ(scrape.sum("topdownd_collection_errors_total"), 0);
+}
+
+TEST_F(Daemon, ABusyPmuIsTriedAgainLater) {
+  FakePmu& pmu = fake_.kernel.pmus[0];
+  pmu.taken_counters = pmu.counters;
+  pmu.taken_fixed = pmu.fixed;
+  start();
+  run("", second());
+  EXPECT_EQ(collect().sum("topdown_missing_info", {{"reason", "pmu_busy"}}), 1);
+  pmu.taken_counters = 0;
+  pmu.taken_fixed = {};
+  fake_.kernel.in_trial = true;
+  collect(10);
+  fake_.kernel.in_trial = false;
+  run("", second());
+  const Scrape scrape = collect();
+  EXPECT_EQ(scrape.sum("topdown_available"), 1);
+  EXPECT_NEAR(*scrape.sum(kSlotsTotal) / kSlots, 1, 1e-6);
+  EXPECT_NEAR(*scrape.sum(kCpu), 2, 1e-6);
+}
+
+TEST_F(Daemon, AReloadKeepsCountersAndDropsWhatIsNoLongerCounted) {
+  config_.level = 2;
+  start();
+  run("", second());
+  collect();
+  Config wanted = config_;
+  wanted.cgroups.depth = 5;
+  monitor_->reload([&] { return wanted; });
+  EXPECT_EQ(collect().sum("topdownd_config_last_reload_successful"), 0);
+  config_.level = 1;
+  fake_.kernel.in_trial = true;
+  monitor_->reload([&] { return config_; });
+  fake_.kernel.in_trial = false;
+  run("", second());
+  collect();
+  run("", second());
+  const Scrape scrape = collect();
+  EXPECT_NEAR(*scrape.sum(kSlotsTotal) / kSlots, 3, 1e-6);
+  EXPECT_FALSE(scrape.sum("topdown_level2_slots_total"));
+}
+
+TEST_F(Daemon, UnderAnyMultiplexingAndChurnNothingFallsAndSumsHold) {
+  fake_.kernel.pmus[0].refused = {0x400};
+  fake_.kernel.pmus[0].counters = 3;  // so that level 1 takes two groups
+  config_.cgroups.limit = 6;
+  config_.cgroups.retention = std::chrono::seconds(5);
+  start();
+  const std::size_t descriptors = fake_.kernel.events().size();
+  std::mt19937 random(3);
+  std::set<std::string> live = {""};
+  const auto any = [&] {
+    return *std::next(live.begin(), static_cast<long>(random() % live.size()));
+  };
+  double seconds = 0;
+  Scrape before = collect();
+  for (int step = 0; step < 600; ++step) {
+    const std::string path = any();
+    const std::string child = fmt::format("{}/{}", path, random() % 3);
+    const auto next = live.upper_bound(path);
+    const bool is_leaf = !path.empty() && (next == live.end() || !next->starts_with(path + "/"));
+    if (random() % 4 == 0 && path.size() < 6 && live.insert(child).second) make(child);
+    if (random() % 2 == 0 && is_leaf && !live.contains(child) && live.erase(path) == 1)
+      remove(path);
+
+    auto work = second(static_cast<int>(random() % 2));
+    work.seconds = static_cast<double>(1 + random() % 50) / 100;
+    work.duty = [&](int) { return static_cast<double>(random() % 10) / 9; };
+    run(any(), work);
+    seconds += work.seconds;
+    if (step % 6 != 5) continue;
+
+    const Scrape now = collect();
+    for (const auto& [key, value] : now.samples) {
+      ASSERT_TRUE(std::isfinite(value)) << key;
+      // Past the limit a series can give way and begin again, so only live ones must not fall.
+      const auto earlier = before.samples.find(key);
+      const bool lasting =
+          key.starts_with("topdown_host") || key.find("\"/\"") != std::string::npos;
+      if (lasting && key.find("_total") != std::string::npos && earlier != before.samples.end()) {
+        ASSERT_GE(value, earlier->second) << key;
+      }
+    }
+    ASSERT_NEAR(*now.sum("topdown_host_cpu_seconds_total"), seconds, 1e-4) << step;
+    before = now;
+  }
+  EXPECT_NEAR(*before.sum("topdown_host_slots_total") / kSlots / seconds, 1, 0.05);
+  EXPECT_NEAR(*before.sum("topdown_host_slots_total", {{"category", "retiring"}}) /
+                  *before.sum("topdown_host_slots_total"),
+              TrueShares{}.retiring, 1e-4);
+  for (auto path = live.rbegin(); !path->empty(); ++path) remove(*path);
+  collect();
+  EXPECT_EQ(fake_.kernel.events().size(), descriptors);
+}
+
+using Hybrid = Simulation;
+
+TEST_F(Hybrid, SlotsOfTwoPmusStayApartAndSwitchesAreSummed) {
+  fake_.add_alder_lake();
+  make("/a");
+  start();
+  run("/a", second(0));
+  run("/a", {.cpu = 1, .seconds = 3, .rates = gracemont_rates()});
+  const Scrape scrape = collect();
+  EXPECT_NEAR(*scrape.sum(kSlotsTotal, {{"pmu", "cpu_core"}}) / kHertz, 6, 1e-6);
+  EXPECT_NEAR(*scrape.sum(kSlotsTotal, {{"pmu", "cpu_atom"}}) / kHertz, 15, 1e-6);
+  EXPECT_NEAR(*scrape.sum(kCpu, {{"microarchitecture", "gracemont"}}), 3, 1e-6);
+  EXPECT_NEAR(*scrape.sum("topdown_context_switches_total"), 400, 1e-6);
+}
+
+TEST_F(Hybrid, APmuWhoseCpusComeOnlineLaterIsPlannedThen) {
+  fake_.add_alder_lake();
+  fake_.write_cpu("online", "0");
+  start();
+  EXPECT_EQ(collect().sum("topdown_available"), 1);
+  fake_.write_cpu("online", "0-1");
+  fake_.kernel.in_trial = true;
+  collect();
+  EXPECT_EQ(collect().sum("topdown_available"), 2);
+}
+
+using NoSlots = Simulation;
+
+TEST_F(NoSlots, StalledCyclesAreNeverShownAsSlots) {
+  const Rates rates = {{0x11, kHertz}, {0x08, kHertz}, {0x23, 0.2 * kHertz}, {0x24, 0.5 * kHertz}};
+  fake_.add_arm("armv8_pmuv3_0", {.type = 8, .trial_rates = rates}, 0x413fd0c1,
+                {{"cpu_cycles", 0x11},
+                 {"inst_retired", 0x08},
+                 {"stall_frontend", 0x23},
+                 {"stall_backend", 0x24}});
+  start();
+  run("", {.seconds = 1, .rates = rates});
+  const Scrape scrape = collect();
+  EXPECT_NEAR(*scrape.sum("topdown_stalled_cycles_total", {{"stage", "backend"}}) / kHertz, 0.5,
+              1e-6);
+  EXPECT_FALSE(scrape.sum(kSlotsTotal));
+  EXPECT_EQ(scrape.sum("topdown_available"), 0);
+  EXPECT_THAT(*get("/v1/snapshot").body, HasSubstr(R"("stalled":{"frontend":0.2,"backend":0.5})"));
+}
+
+TEST_F(NoSlots, WithoutAPmuThereIsCpuTimeAndAReason) {
+  start();
+  run("", {.seconds = 1});
+  const Scrape scrape = collect();
+  EXPECT_EQ(scrape.sum(kCpu, {{"pmu", "none"}}), 1);
+  EXPECT_EQ(scrape.sum("topdown_category_cpu_seconds_total", {{"category", "unmeasured"}}), 1);
+  EXPECT_EQ(scrape.sum("topdown_page_faults_total"), 1000);
+  EXPECT_EQ(scrape.sum("topdown_missing_info", {{"what", "level1"}, {"reason", "no_pmu"}}), 1);
+  EXPECT_FALSE(scrape.sum(kSlotsTotal) || scrape.sum("topdown_cycles_total"));
+}
+
+class SparseCpus : public Simulation {
+ protected:
+  SparseCpus() : Simulation("0-3") {
+    fake_.add_sapphire_rapids().cpus = {0, 1, 2, 3};
+    fake_.write_cpu("possible", "0-31");
+    fake_.write_cpu("online", "0,2-3");
+    fake_.kernel.set_online(1, false);
+  }
+};
+
+TEST_F(SparseCpus, OnlyOnlineCpusAreCounted) {
+  start();
+  std::set<int> opened;
+  for (const auto& [fd, event] : fake_.kernel.events()) opened.insert(event.target.cpu);
+  EXPECT_EQ(opened, (std::set{0, 2, 3}));
+  run("", second(3));
+  const auto slots = collect().sum(kSlotsTotal);
+  fake_.kernel.set_online(3, false);
+  fake_.write_cpu("online", "0,2");
+  const Scrape scrape = collect();
+  EXPECT_EQ(scrape.sum(kSlotsTotal), slots);
+  EXPECT_EQ(scrape.sum("topdown_host_cpus", {{"state", "measured"}}), 2);
+  EXPECT_EQ(scrape.sum("topdown_host_cpus", {{"state", "offline"}}), 2);
+}
+
+TEST_F(SparseCpus, ACpuThatCannotBeOpenedIsNamedAndTheOthersGoOn) {
+  fake_.kernel.most_descriptors = 25;
+  start();
+  const Scrape scrape = collect();
+  EXPECT_EQ(scrape.sum("topdown_host_cpus", {{"state", "unmeasured"}}), 1);
+  EXPECT_THAT(*get("/v1/status").body, HasSubstr("on CPU 3: Too many open files"));
+}
+
+}  // namespace
+}  // namespace topdown::testing
