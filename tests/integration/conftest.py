@@ -1,6 +1,7 @@
 import pytest
 
 import harness
+from fleet_prometheus import filled
 
 
 @pytest.fixture
@@ -26,3 +27,9 @@ def engine(request, privileged):
     if request.param == "bpf" and (reason := request.getfixturevalue("why_not_bpf")):
         pytest.skip(reason)
     return request.param
+
+
+@pytest.fixture(scope="session")
+def fleet_prometheus(tmp_path_factory):
+    with filled(tmp_path_factory.mktemp("fleet")) as prometheus:
+        yield prometheus
