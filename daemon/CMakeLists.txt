@@ -18,12 +18,13 @@ topdown_library(collect topdown_plan topdown_cgroup spdlog::spdlog PkgConfig::li
 topdown_library(http topdown_base spdlog::spdlog Threads::Threads ZLIB::ZLIB)
 topdown_library(config topdown_base CLI11::CLI11 yaml-cpp)
 topdown_library(account topdown_plan topdown_cgroup)
+topdown_library(capture topdown_account nlohmann_json::nlohmann_json)
 topdown_library(page topdown_http)
 topdown_library(serve topdown_account topdown_page prometheus-cpp::core nlohmann_json::nlohmann_json)
 topdown_library(doctor topdown_collect)
 # Unoptimized, the loads would all be bound by the stack.
 set_source_files_properties(doctor/loads.cpp PROPERTIES COMPILE_OPTIONS -O2)
-topdown_library(app topdown_collect topdown_config topdown_serve)
+topdown_library(app topdown_capture topdown_collect topdown_config topdown_serve)
 topdown_library(ctl topdown_app topdown_doctor CURL::libcurl PkgConfig::ncursesw)
 
 add_executable(topdownd app/main.cpp)
@@ -35,5 +36,6 @@ install(TARGETS topdownd topdownctl)
 
 include(${PROJECT_SOURCE_DIR}/cmake/bpf.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/catalog.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/manual.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
 target_compile_definitions(topdown_base PRIVATE TOPDOWND_VERSION="${PROJECT_VERSION}")

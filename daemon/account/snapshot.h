@@ -24,6 +24,7 @@ struct Row {
   std::size_t first_count = 0;  // in Snapshot::counts
   std::size_t first_event = 0;  // in Snapshot::event_totals
   std::size_t first_metric = 0;
+  std::vector<std::string> notes;  // what a capture says about itself
 };
 
 // What the daemon says about itself and the host.

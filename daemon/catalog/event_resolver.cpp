@@ -114,7 +114,7 @@ ResolvedEvent EventResolver::resolve(const EventSpec& spec, const Models& models
     throw Unavailable(fmt::format("{} is for the PMU {}, not {}", spec.label, spec.pmu, pmu_.name));
   }
   const Encoding encoding = encode_spec(spec, models);
-  if (host_.smt && has_term(pmu_, "any", encoding.config)) {
+  if (host_.smt && !host_.allows_any_thread && has_term(pmu_, "any", encoding.config)) {
     throw Unavailable(spec.label +
                       " counts both threads of a core, so with SMT on it cannot be charged to a "
                       "cgroup");

@@ -3,12 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <boost/tokenizer.hpp>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "catalog/builtin_files.h"
 #include "catalog/catalog.h"
+#include "catalog/folder_rows.h"
 
 namespace topdown {
 namespace {
@@ -18,34 +17,19 @@ using Files = std::map<std::string, std::string>;
 
 // A row is: file, contents, and if wanted "smt" or the microarchitectures that it is for. Without
 // contents, it takes away the files whose paths start that way.
-void apply_rows(std::string_view text, const MapRow& model, bool smt, Files& files) {
-  for (const auto line : split(text, '\n')) {
-    if (line.starts_with('#')) continue;
-    const std::string row(line);
-    const boost::tokenizer<boost::escaped_list_separator<char>> tokens(row);
-    std::vector<std::string> columns(tokens.begin(), tokens.end());
-    columns.resize(3);
-    const auto only = split(columns[2], ' ');
+Files files_of(const MapRow& model, bool smt) {
+  Files files;
+  for (const FolderRow& row : folder_rows(model.folder, "sysfs.csv")) {
+    const auto only = split(row[2], ' ');
     if (!only.empty() && std::none_of(only.begin(), only.end(), [&](std::string_view name) {
           return name == model.microarchitecture || (smt && name == "smt");
         })) {
       continue;
     }
-    if (columns[1].empty()) {
-      std::erase_if(files, [&](const auto& file) { return file.first.starts_with(columns[0]); });
+    if (row[1].empty()) {
+      std::erase_if(files, [&](const auto& file) { return file.first.starts_with(row[0]); });
     } else {
-      files[columns[0]] = columns[1];
-    }
-  }
-}
-
-Files files_of(const MapRow& model, bool smt) {
-  Files files;
-  std::string folder;
-  for (const auto part : split(model.folder, '/')) {
-    folder.append(part).append("/");
-    for (const auto& file : builtin_files()) {
-      if (file.path == folder + "sysfs.csv") apply_rows(file.text, model, smt, files);
+      files[row[0]] = row[1];
     }
   }
   return files;

@@ -9,6 +9,8 @@ Command focus_command();
 Command doctor_command();
 Command list_command();
 Command plan_command();
+Command analyze_command();
+Command record_command();
 
 const std::vector<Command>& commands() {
   // clang-format off
@@ -19,6 +21,8 @@ const std::vector<Command>& commands() {
       doctor_command(),
       list_command(),
       plan_command(),
+      analyze_command(),
+      record_command(),
   };
   // clang-format on
   return all;

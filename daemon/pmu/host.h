@@ -41,6 +41,7 @@ struct Host {
   int dies = 0;
   int packages = 0;
   bool smt = false;
+  bool allows_any_thread = false;  // as a capture does, which need not be of cgroups
   bool nmi_watchdog = false;
   std::optional<bool> virtualized;  // Arm hosts do not always tell
 };

@@ -50,7 +50,10 @@ Json row_json(const Snapshot& snapshot, const Row& row) {
     json.update({{"cpuid", plan.cpuid}, {"microarchitecture", plan.microarchitecture}});
   if (row.series) json["labels"] = Json::object();
   if (row.series && !row.series->unit.empty()) json["labels"]["unit"] = row.series->unit;
-  put_ratio(json, "cpus", gains.at(Family::kCpuSeconds).value_or(0), snapshot.seconds);
+  // A live cgroup without CPU time did not run, but a capture may not tell.
+  const Gain& cpu = gains.at(Family::kCpuSeconds);
+  const bool is_replay = snapshot.status.source == Source::kReplay;
+  put_ratio(json, "cpus", is_replay ? cpu : cpu.value_or(0), snapshot.seconds);
   put_ratio(json, "ipc", gains.at(Family::kInstructions), gains.at(Family::kCycles));
   put_ratio(json, "coverage", gains.at(Family::kTimeRunning), gains.at(Family::kTimeEnabled));
   put_gain(json, "cycles", gains.at(Family::kCycles));

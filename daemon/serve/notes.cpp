@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace topdown {
 namespace {
 
@@ -23,13 +25,21 @@ std::vector<std::string> notes_of(const Snapshot& snapshot, const Row& row) {
   const Interval& last = row.last;
   const bool ran = last.gains.at(Family::kCpuSeconds).value_or(0) > 0 ||
                    last.gains.at(Family::kTimeEnabled).has_value();
-  std::vector<std::string> notes;
-  if (!ran) notes.emplace_back("did not run");
+  std::vector<std::string> notes = row.notes;
+  // A capture that lacks counts does not tell whether anything ran.
+  const bool is_replay = snapshot.status.source == Source::kReplay;
+  const bool lacks_counts =
+      is_replay && (!plan.level1 || std::any_of(notes.begin(), notes.end(), [](const auto& note) {
+        return note.starts_with("no level1");
+      }));
+  if (!ran && !lacks_counts) notes.emplace_back("did not run");
   for (const Missing& missing : snapshot.missing(row.plan)) {
     // The host's row has the whole story, which would swamp a thousand cgroups.
-    notes.push_back(fmt::format("no {}: {}", missing.what,
-                                row.series ? name_of(missing.reason) : missing.detail));
+    notes.push_back(
+        fmt::format("no {}: {}", missing.what,
+                    row.series && !is_replay ? name_of(missing.reason) : missing.detail));
   }
+  if (lacks_counts && last.level1.whole == 0 && last.doubt != Doubt::kDoesNotAddUp) return notes;
   if (last.doubt != Doubt::kNone) {
     notes.push_back(fmt::format(
         "{}, so the counts {}",

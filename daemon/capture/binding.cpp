@@ -1,0 +1,306 @@
+#include "capture/binding.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "capture/dialect.h"
+#include "capture/parts.h"
+#include "catalog/compiler.h"
+#include "catalog/library.h"
+#include "catalog/recipes.h"
+
+namespace topdown::capture {
+namespace {
+
+// A recipe as far as a capture can feed it.
+struct Attempt {
+  Recipe recipe;
+  Mode mode = Mode::kAll;
+  std::vector<std::string> notes;
+  Events lacking;
+  std::size_t found = 0;
+};
+
+class Binder {
+ public:
+  Binder(Host host, Pmu pmu, const Table& table)
+      : host_(std::move(host)),
+        pmu_(std::move(pmu)),
+        table_(table),
+        dialect_(dialect_of(pmu_)),
+        model_(Library(std::nullopt).own_model(pmu_)) {
+    host_.allows_any_thread = true;
+    pmu_.aliases.insert(dialect_.names.begin(), dialect_.names.end());
+  }
+
+  Binding bind(const std::vector<Column>& columns, int level) {
+    binding_.plan = {.pmu = pmu_.name,
+                     .microarchitecture = model_.microarchitecture,
+                     .cpuid = pmu_.cpuid,
+                     .cpus = pmu_.cpus};
+    resolve(columns);
+    const auto attempts = attempt_recipes();
+    const auto best = std::find_if(attempts.begin(), attempts.end(), [&](const Attempt& attempt) {
+      return objection(attempt).empty();
+    });
+    if (best != attempts.end()) adopt(*best, level);
+    if (!binding_.plan.level1) explain(attempts);
+    adopt_ipc();
+    add_feeds();
+    if (binding_.plan.mode != Mode::kAll) {
+      binding_.notes.push_back(
+          fmt::format("only {} mode was counted", name_of(binding_.plan.mode)));
+    }
+    return std::move(binding_);
+  }
+
+ private:
+  struct Captured {
+    std::vector<Feed::Source> sources;
+    Cell::State state = Cell::State::kAbsent;
+  };
+
+  void resolve(const std::vector<Column>& columns) {
+    EventResolver resolver(host_, pmu_, model_);
+    for (const Column& column : columns) {
+      EventSpec spec = column.name.spec;
+      spec.pmu = to_lower(pmu_.name);
+      if (!could_be_known(spec)) continue;
+      try {
+        const ResolvedEvent resolved = resolver.resolve(spec, {&model_});
+        Captured& captured = captured_[{column.name.mode, resolved.event.config}];
+        captured.sources.push_back({column.event, resolved.scale});
+        captured.state = std::max(captured.state, column.state);
+        binding_.known_events.insert(column.event);
+        modes_.insert(column.name.mode);
+      } catch (const Unavailable&) {
+        continue;  // no formula needs an event that the catalog does not know
+      }
+    }
+  }
+
+  // A refusal searches for similar names, which is slow for a capture with hundreds of events.
+  bool could_be_known(const EventSpec& spec) const {
+    return std::all_of(spec.terms.begin(), spec.terms.end(), [&](const Term& term) {
+      return !term.value.empty() || model_.events.contains(term.name) || raw_code(term.name) ||
+             pmu_.aliases.contains(term.name) || pmu_.formats.contains(term.name);
+    });
+  }
+
+  Cell::State state_of(const Event& event, Mode mode) const {
+    const auto found = captured_.find({mode, event.config});
+    return found == captured_.end() ? Cell::State::kAbsent : found->second.state;
+  }
+
+  // What the first interval did not count, a later one may.
+  Events lacking(Events events, Mode mode) const {
+    const auto least = table_.has_intervals ? Cell::State::kIdle : Cell::State::kCounted;
+    std::erase_if(events, [&](const Event& event) { return state_of(event, mode) >= least; });
+    return events;
+  }
+
+  Compiler compiler() const { return {host_, pmu_, {model_, nothing_, nothing_}}; }
+
+  std::optional<Attempt> compile(const RecipeDefinition& definition, Mode mode) {
+    model_.recipes = {definition};
+    Compiler one = compiler();
+    auto recipes = compile_recipes(one);
+    if (recipes.empty()) return std::nullopt;
+    Attempt attempt{std::move(recipes[0]), mode};
+    // Either stage is worth having without the other.
+    for (auto& stage : attempt.recipe.stalls) {
+      if (stage && !lacking(stage->inputs(), mode).empty()) stage.reset();
+    }
+    const Events inputs = main_inputs(attempt.recipe);
+    attempt.lacking = lacking(inputs, mode);
+    attempt.found = std::count_if(inputs.begin(), inputs.end(), [&](const Event& event) {
+      return state_of(event, mode) != Cell::State::kAbsent;
+    });
+    return attempt;
+  }
+
+  // Keeps each substitute that brings the recipe closer to what the capture has.
+  std::optional<Attempt> attempt_recipe(RecipeDefinition definition, Mode mode) {
+    auto best = compile(definition, mode);
+    if (!best || !best->recipe.slots) return best;
+    for (const Substitute& substitute : dialect_.substitutes) {
+      if (best->lacking.empty() && !substitute.is_preferred) continue;
+      RecipeDefinition changed = definition;
+      changed.metrics.insert_or_assign(
+          substitute.name, MetricDefinition{Expression(substitute.expression, "captures.csv")});
+      auto next = compile(changed, mode);
+      if (!next || !next->recipe.slots) continue;
+      const std::size_t before = best->lacking.size();
+      const bool tells_more = substitute.is_preferred || next->found > best->found;
+      if (next->lacking.size() >= before + (tells_more ? 1 : 0)) continue;
+      next->notes = best->notes;
+      if (!substitute.note.empty()) next->notes.push_back(substitute.note);
+      best = std::move(next);
+      definition = std::move(changed);
+    }
+    return best;
+  }
+
+  // Best first: by rung, then by the fewest compromises, then the lower folder's.
+  std::vector<Attempt> attempt_recipes() {
+    const auto definitions = std::move(model_.recipes);
+    std::vector<Attempt> attempts;
+    for (const Mode mode : modes_) {
+      for (auto definition = definitions.rbegin(); definition != definitions.rend(); ++definition) {
+        if (auto attempt = attempt_recipe(*definition, mode))
+          attempts.push_back(std::move(*attempt));
+      }
+    }
+    std::stable_sort(attempts.begin(), attempts.end(), [](const Attempt& a, const Attempt& b) {
+      return a.recipe.rung < b.recipe.rung;
+    });
+    return attempts;
+  }
+
+  bool has_any_thread(const Events& events) const {
+    return host_.smt && std::any_of(events.begin(), events.end(), [&](const Event& event) {
+             return has_term(pmu_, "any", event.config);
+           });
+  }
+
+  std::string objection(const Attempt& attempt) const {
+    const Recipe& recipe = attempt.recipe;
+    if (!recipe.unusable.empty()) return recipe.unusable;
+    if (!attempt.lacking.empty()) return describe(attempt.lacking, attempt.mode);
+    if (attempt.found == 0) return "none of its events is there";
+    if (recipe.slots && has_any_thread(recipe.slots->inputs()) &&
+        (table_.has_cgroups || table_.scope == Table::Scope::kTasks)) {
+      return "the slots were counted for both threads of each core, which holds only for the whole "
+             "system and not for a task or a cgroup";
+    }
+    return "";
+  }
+
+  std::string describe(const Events& lacking, Mode mode) const {
+    std::map<std::string_view, std::vector<std::string>> names;
+    for (const Event& event : lacking) {
+      const auto found = captured_.find({mode, event.config});
+      if (found == captured_.end()) {
+        names["not in the capture"].push_back(event.name + std::string(suffix_of(mode)));
+        continue;
+      }
+      const Cell::State state = found->second.state;
+      names[state == Cell::State::kNotSupported ? "not supported"
+            : state == Cell::State::kIdle       ? "not counted"
+                                                : "not counted, or for under 2% of the time"]
+          .push_back(printable(table_.events[found->second.sources[0].event]));
+    }
+    std::vector<std::string> phrases;
+    phrases.reserve(names.size());
+    for (const auto& [problem, list] : names) {
+      phrases.push_back(fmt::format("{} {} {}", fmt::join(list, ", "),
+                                    list.size() == 1 ? "was" : "were", problem));
+    }
+    return fmt::format("{}", fmt::join(phrases, "; "));
+  }
+
+  static std::string_view suffix_of(Mode mode) {
+    return mode == Mode::kAll ? "" : mode_suffix(mode);
+  }
+
+  void adopt(Attempt attempt, int level) {
+    Plan& plan = binding_.plan;
+    Recipe& recipe = attempt.recipe;
+    if (!attempt.notes.empty()) recipe.quality = Quality::kEstimate;
+    binding_.notes = attempt.notes;
+    if (recipe.slots && has_any_thread(recipe.slots->inputs()) &&
+        table_.scope != Table::Scope::kAllCpus) {
+      binding_.notes.emplace_back(
+          "the slots are those of whole cores, so this holds only if perf counted both threads of "
+          "each, as with -a");
+    }
+    plan.mode = attempt.mode;
+    add_main_part(plan, recipe);
+    if (level < 2 || !recipe.slots) return;
+    // A parent is split among all of its children or none.
+    Each<Category, bool> is_lacking{};
+    for (std::size_t i = 0; i < kCount<Subcategory>; ++i) {
+      is_lacking[index_of(kParents[i])] |=
+          recipe.level2[i] && !lacking(recipe.level2[i]->inputs(), plan.mode).empty();
+    }
+    for (std::size_t i = 0; i < kCount<Subcategory>; ++i) {
+      if (!is_lacking[index_of(kParents[i])]) continue;
+      recipe.level2[i].reset();
+      recipe.level2_quality[index_of(kParents[i])] = Quality::kExact;
+    }
+    add_level2(plan, recipe);
+    if (!plan.level2) {
+      plan.missing.push_back(
+          {std::string(kLevel2), Reason::kNoEvents,
+           recipe.no_level2.empty() ? "its events are not in the capture" : recipe.no_level2});
+    }
+  }
+
+  // By the recipe that the capture came closest to.
+  void explain(const std::vector<Attempt>& attempts) {
+    std::string why = fmt::format(
+        "the capture has no top-down events{}; `perf stat -M TopdownL1` counts them (on AMD, "
+        "PipelineL1)",
+        model_.microarchitecture == "unknown" ? "" : " of " + model_.microarchitecture);
+    std::size_t most = 1;  // cycles alone say nothing
+    for (const Attempt& attempt : attempts) {
+      if (!attempt.recipe.slots || attempt.found <= most) continue;
+      most = attempt.found;
+      why = objection(attempt);
+    }
+    binding_.plan.missing.push_back({std::string(kLevel1), Reason::kNoEvents, why});
+  }
+
+  void adopt_ipc() {
+    Plan& plan = binding_.plan;
+    Events events;
+    try {
+      for (const char* name : {"cycles", "instructions"}) {
+        events.push_back(compiler().event(parse_event_spec(name), {{&model_}}).formula.inputs()[0]);
+      }
+    } catch (const Unavailable&) {
+      return;
+    }
+    for (const Mode mode : modes_) {
+      if ((!plan.recipe.empty() && mode != plan.mode) || !lacking(events, mode).empty()) continue;
+      plan.mode = mode;
+      add_ipc(plan, events[0], events[1]);
+      return;
+    }
+  }
+
+  void add_feeds() {
+    for (const Event& event : binding_.plan.layout.counters) {
+      // PERF_METRICS rounds a small category to 0, and a correction can do without its event.
+      const bool may_be_zero =
+          event.role == Event::Role::kFollower ||
+          std::any_of(dialect_.substitutes.begin(), dialect_.substitutes.end(),
+                      [&](const Substitute& substitute) {
+                        return substitute.name == event.name && substitute.expression == "0";
+                      });
+      binding_.feeds.push_back({captured_.at({binding_.plan.mode, event.config}).sources,
+                                event.never_zero && !may_be_zero});
+    }
+  }
+
+  Host host_;
+  Pmu pmu_;
+  const Table& table_;
+  Dialect dialect_;
+  Model model_;
+  Model nothing_;
+  std::map<std::pair<Mode, Config>, Captured> captured_;
+  std::set<Mode> modes_;
+  Binding binding_;
+};
+
+}  // namespace
+
+Binding bind_columns(const Host& host, const Pmu& pmu, const std::vector<Column>& columns,
+                     const Table& table, int level) {
+  return Binder(host, pmu, table).bind(columns, level);
+}
+
+}  // namespace topdown::capture

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "capture/event_name.h"
+#include "capture/table.h"
+#include "plan/plan.h"
+
+namespace topdown::capture {
+
+// An event of a table that a core PMU may have counted.
+struct Column {
+  std::size_t event = 0;
+  EventName name;
+  Cell::State state = Cell::State::kAbsent;  // the best of any line
+};
+
+// Where a counter of a plan finds its count.
+struct Feed {
+  struct Source {
+    std::size_t event = 0;
+    double scale = 1;  // from sysfs, which perf has applied and the formulas will
+  };
+
+  std::vector<Source> sources;  // the same event under several names
+  bool never_zero = false;
+};
+
+// A plan whose counters are events of a capture. No two parts of it share a counter.
+struct Binding {
+  Plan plan;
+  std::vector<Feed> feeds;  // by counter
+  std::vector<std::string> notes;
+  std::set<std::size_t> known_events;  // those that mean something on this core
+};
+
+// The best of the PMU's recipes that `columns` allow, or the reason why there is none.
+Binding bind_columns(const Host& host, const Pmu& pmu, const std::vector<Column>& columns,
+                     const Table& table, int level);
+
+}  // namespace topdown::capture

@@ -1,0 +1,239 @@
+#include "capture/interpretation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "capture/parts.h"
+#include "catalog/catalog.h"
+#include "catalog/typical_host.h"
+
+namespace topdown::capture {
+namespace {
+
+// The events of core PMUs, and those that name no PMU.
+std::vector<Column> columns_of(const Table& table) {
+  std::vector<Column> columns;
+  for (std::size_t event = 0; event < table.events.size(); ++event) {
+    const auto name = parse_event_name(table.events[event]);
+    if (!name || !(name->pmu.empty() || is_core_pmu_name(name->pmu))) continue;
+    Column& column = columns.emplace_back(Column{event, *name});
+    for (const Table::Line& line : table.lines) {
+      column.state = std::max(column.state, line.cell(event).state);
+    }
+  }
+  return columns;
+}
+
+Binding without_level1(std::string why) {
+  return {.plan = {.cpus = {0},
+                   .missing = {{std::string(kLevel1), Reason::kNoEvents, std::move(why)}}}};
+}
+
+// Nothing if the capture names a PMU that this machine lacks.
+std::optional<Interpretation> read_as(Host host, const std::vector<Column>& columns,
+                                      const Table& table, int level) {
+  std::map<std::string, std::vector<Column>> by_pmu;
+  for (const Column& column : columns) by_pmu[column.name.pmu].push_back(column);
+  const auto unnamed = std::move(by_pmu[""]);
+  by_pmu.erase("");
+  // On Arm, the name depends on the firmware.
+  if (by_pmu.size() == 1 && architecture_of(host.cpuid) == "arm64" &&
+      !by_pmu.begin()->first.starts_with("cpu")) {
+    host.pmus[0].name = by_pmu.begin()->first;
+  }
+  if (host.pmus.size() == 1) {
+    auto& all = by_pmu[host.pmus[0].name];
+    all.insert(all.end(), unnamed.begin(), unnamed.end());
+  }
+  Interpretation result{host};
+  for (const Pmu& pmu : host.pmus) {
+    if (!by_pmu.contains(pmu.name)) continue;
+    result.bindings.push_back(bind_columns(host, pmu, by_pmu[pmu.name], table, level));
+  }
+  if (result.bindings.size() < by_pmu.size()) return std::nullopt;
+  if (result.bindings.empty()) {
+    result.bindings = {without_level1(
+        "this CPU has several kinds of core, and no event names its PMU, as in cpu_core/slots/")};
+  }
+  return result;
+}
+
+// An identity for each model of the catalog that has formulas or a PMU of its own.
+std::vector<std::string> example_identities() {
+  const Catalog catalog = Catalog::builtin();
+  std::vector<std::string> identities;
+  std::set<std::string> folders;
+  for (const MapRow& row : catalog.rows()) {
+    if (row.microarchitecture == "unknown" || !folders.insert(row.folder + row.pmu).second)
+      continue;
+    std::string cpuid = row.key;
+    const std::string family = row.key.substr(0, row.key.find('-', row.key.find('-') + 1));
+    for (int model = 0; architecture_of(row.key) == "x86" && model < 256; ++model) {
+      cpuid = fmt::format("{}-{:X}-0", family, model);
+      if (cpuid_matches(row.key, cpuid) &&
+          catalog.match({.name = row.pmu, .cpuid = cpuid}) == &row) {
+        break;
+      }
+    }
+    if (std::find(identities.begin(), identities.end(), cpuid) == identities.end()) {
+      identities.push_back(cpuid);
+    }
+  }
+  return identities;
+}
+
+// What formulas give for made-up counts, which tells whether two sets of them are the same.
+template <typename Formulas>
+void probe(const Binding& binding, const Counters& counters, const Formulas& formulas,
+           std::vector<double>& results) {
+  std::vector<double> counts;
+  for (const std::size_t counter : counters) {
+    const Feed::Source& source = binding.feeds[counter].sources[0];
+    counts.push_back(std::sqrt(2.0 + static_cast<double>(source.event)) / source.scale);
+  }
+  for (const auto& formula : formulas)
+    results.push_back(formula ? formula->evaluate(counts, 1) : 0);
+}
+
+std::vector<double> fingerprint(const Interpretation& interpretation, std::string_view level) {
+  std::vector<double> results;
+  for (const Binding& binding : interpretation.bindings) {
+    const Plan& plan = binding.plan;
+    if (level == kLevel1 && plan.level1) {
+      probe(binding, plan.level1->counters, std::array{std::optional(plan.level1->slots)}, results);
+      probe(binding, plan.level1->counters, plan.level1->shares, results);
+    } else if (level == kLevel2 && plan.level2) {
+      probe(binding, plan.level2->counters, plan.level2->weights, results);
+    }
+  }
+  return results;
+}
+
+bool agree(const Interpretation& a, const Interpretation& b) {
+  const auto same = [](const std::vector<double>& x, const std::vector<double>& y) {
+    return std::equal(x.begin(), x.end(), y.begin(), y.end(),
+                      [](double p, double q) { return std::abs(p - q) < 1e-9; });
+  };
+  const auto a2 = fingerprint(a, kLevel2);
+  const auto b2 = fingerprint(b, kLevel2);
+  return same(fingerprint(a, kLevel1), fingerprint(b, kLevel1)) &&
+         (a2.empty() || b2.empty() || same(a2, b2));
+}
+
+std::set<std::size_t> level1_events(const Interpretation& interpretation) {
+  std::set<std::size_t> events;
+  for (const Binding& binding : interpretation.bindings) {
+    if (!binding.plan.level1) continue;
+    for (const std::size_t counter : binding.plan.level1->counters) {
+      events.insert(binding.feeds[counter].sources[0].event);
+    }
+  }
+  return events;
+}
+
+std::set<std::size_t> known_events(const Interpretation& interpretation) {
+  std::set<std::size_t> events;
+  for (const Binding& binding : interpretation.bindings) {
+    events.insert(binding.known_events.begin(), binding.known_events.end());
+  }
+  return events;
+}
+
+// The one that makes the most of the capture comes first.
+void rank(std::vector<Interpretation>& candidates) {
+  const auto merit = [](const Interpretation& candidate) {
+    std::ptrdiff_t notes = 0;
+    for (const Binding& binding : candidate.bindings) notes += std::ssize(binding.notes);
+    return std::tuple(level1_events(candidate).size(), known_events(candidate).size(), -notes);
+  };
+  std::stable_sort(candidates.begin(), candidates.end(),
+                   [&](const auto& a, const auto& b) { return merit(a) > merit(b); });
+}
+
+// A CPU that lacks an event of the best reading's formulas cannot have made the capture. Any other
+// can have, even if the capture would be of no use there.
+void demand_agreement(const std::vector<Interpretation>& candidates) {
+  const Interpretation& best = candidates[0];
+  const auto used = level1_events(best);
+  std::set<std::string> cpus;
+  bool smt_matters = false;
+  for (const Interpretation& other : candidates) {
+    const auto known = known_events(other);
+    if (!std::includes(known.begin(), known.end(), used.begin(), used.end()) ||
+        agree(best, other)) {
+      continue;
+    }
+    if (other.host.cpuid == best.host.cpuid) {
+      smt_matters = true;
+    } else if (other.host.smt == best.host.smt) {
+      cpus.insert(other.bindings[0].plan.microarchitecture);
+    }
+  }
+  if (cpus.empty() && !smt_matters) return;
+  constexpr std::string_view kSmt =
+      "--smt on or --smt off, as /sys/devices/system/cpu/smt/active says on that machine";
+  if (cpus.empty()) throw Error(fmt::format("the formulas depend on SMT; pass {}", kSmt));
+  cpus.insert(best.bindings[0].plan.microarchitecture);
+  throw Error(fmt::format(
+      "the event names do not settle the formulas, which differ among the CPUs that have them "
+      "({}); pass that machine's --cpuid, such as {}{}{}",
+      fmt::join(cpus, ", "), best.host.cpuid, smt_matters ? ", and " : "",
+      smt_matters ? kSmt : ""));
+}
+
+// Takes back what the best candidate claims about a CPU that is not known.
+void forget_cpu(Interpretation& interpretation) {
+  interpretation.host.cpuid.clear();
+  for (Pmu& pmu : interpretation.host.pmus) pmu.cpuid.clear();
+  for (Binding& binding : interpretation.bindings) {
+    Plan& plan = binding.plan;
+    const std::string model = " of " + std::exchange(plan.microarchitecture, "unknown");
+    plan.cpuid.clear();
+    plan.stalls.reset();  // an erratum can spoil them
+    if (plan.rung == Rung::kStalls) plan.rung = plan.ipc ? Rung::kIpc : Rung::kSoftware;
+    if (binding.known_events.empty()) plan.pmu = kNoPmu;
+    for (Missing& missing : plan.missing) {
+      const std::size_t at = missing.detail.find(model);
+      if (at != std::string::npos) missing.detail.erase(at, model.size());
+    }
+    if (plan.level1) {
+      binding.notes.emplace_back(
+          "every CPU with these events gives these shares; --cpuid tells whether it has "
+          "corrections "
+          "that the capture lacks");
+    }
+  }
+}
+
+}  // namespace
+
+Interpretation interpret(const Table& table, const Hints& hints) {
+  const auto columns = columns_of(table);
+  std::vector<Interpretation> candidates;
+  for (const auto& cpuid : hints.cpuid.empty() ? example_identities() : std::vector{hints.cpuid}) {
+    for (const bool smt : {false, true}) {
+      if (hints.smt.value_or(smt) != smt) continue;
+      auto candidate = read_as(typical_host(cpuid, smt), columns, table, hints.level);
+      if (candidate) candidates.push_back(std::move(*candidate));
+    }
+  }
+  if (candidates.empty()) {
+    std::set<std::string> pmus;
+    for (const Column& column : columns) pmus.insert(printable(column.name.pmu));
+    pmus.erase("");
+    throw Error(fmt::format("the capture has events of {}, which are not the PMUs of {}",
+                            fmt::join(pmus, " and "),
+                            hints.cpuid.empty() ? "any one CPU that is known" : hints.cpuid));
+  }
+  rank(candidates);
+  demand_agreement(candidates);
+  Interpretation best = std::move(candidates[0]);
+  best.host.virtualized.reset();
+  if (hints.cpuid.empty()) forget_cpu(best);
+  return best;
+}
+
+}  // namespace topdown::capture

@@ -1,0 +1,135 @@
+#include "capture/player.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace topdown::capture {
+namespace {
+
+// As long as the daemon keeps a removed cgroup at its default interval.
+constexpr std::size_t kFramesKept = 60;
+
+// Accounting takes what it is not given for 0.
+void settle(Row& row, Family family, bool is_told) {
+  for (std::size_t i = 0; !is_told && i < width_of(family); ++i) {
+    row.last.gains.at(family, i).reset();
+    row.totals.at(family, i) = {};
+  }
+  if (is_told && width_of(family) == 1) add_to(row.last.gains.at(family), 0);
+}
+
+}  // namespace
+
+void Player::adopt_plans(const Frame& frame) {
+  // Entries name their plan, so for the accountant each plan is one CPU.
+  auto plans = std::make_shared<std::vector<Plan>>(*frame.plans);
+  status_ = {.source = Source::kReplay, .host = frame.host};
+  for (std::size_t i = 0; i < plans->size(); ++i) {
+    Plan& plan = (*plans)[i];
+    (plan.level1 ? status_.measured_cpus : status_.unmeasured_cpus) +=
+        static_cast<int>(plan.cpus.size());
+    plan.cpus = {static_cast<int>(i)};
+  }
+  accountant_.change_plans(plans, static_cast<int>(plans->size()));
+}
+
+Snapshot Player::play(Tape& tape, const Frame& frame, double uptime, double seconds) {
+  if (frame.plans != frame_.plans) adopt_plans(frame);
+  frame_ = frame;
+  ++frames_;
+  const bool has_length = frame.seconds > 0;
+  const double time_factor = seconds > 0 ? seconds / (has_length ? frame.seconds : 1) : 1;
+  tape.play([&](const Entry& entry) { charge(entry, has_length ? time_factor : 1, time_factor); });
+  if (frames_ % kFramesKept == 0) end_absent_series();
+  return close(uptime, seconds > 0 ? seconds : frame.seconds);
+}
+
+Snapshot Player::wait(double uptime) {
+  return close(uptime, 0);
+}
+
+void Player::charge(const Entry& entry, double count_factor, double time_factor) {
+  Known& known = known_[entry.series.cgroup];
+  if (!known.series) {
+    if (known_.size() > kMostCgroups) {
+      throw Error(fmt::format("the limit is {} cgroups at one time", kMostCgroups));
+    }
+    Series series = entry.series;
+    series.id = next_series_++;
+    known.series = std::make_shared<const Series>(std::move(series));
+  }
+  if (std::exchange(known.last_frame, frames_) != frames_) {
+    for (auto& plan : known.plans) plan.second.notes.clear();
+  }
+  Told& told = known.plans[entry.plan];
+  told.cpu_seconds |= entry.cpu_seconds.has_value();
+  told.context_switches |= entry.context_switches.has_value();
+  told.page_faults |= entry.page_faults.has_value();
+  for (const std::string& note : entry.notes) {
+    if (std::find(told.notes.begin(), told.notes.end(), note) == told.notes.end()) {
+      told.notes.push_back(note);
+    }
+  }
+  counts_.clear();
+  for (const Count& count : entry.counts) {
+    counts_.push_back(
+        {count.value * count_factor, count.enabled * time_factor, count.running * time_factor});
+  }
+  accountant_.charge(known.series,
+                     {.cpu = static_cast<int>(entry.plan),
+                      .cpu_seconds = entry.cpu_seconds.value_or(0) * time_factor,
+                      .context_switches = entry.context_switches.value_or(0) * count_factor,
+                      .page_faults = entry.page_faults.value_or(0) * count_factor,
+                      .counts = counts_});
+}
+
+void Player::end_absent_series() {
+  std::erase_if(known_, [&](const auto& entry) {
+    const bool is_gone = frames_ - entry.second.last_frame >= kFramesKept;
+    if (is_gone) accountant_.end_series(entry.second.series->id);
+    return is_gone;
+  });
+}
+
+Snapshot Player::close(double uptime, double seconds) {
+  Snapshot snapshot = accountant_.close(uptime, seconds);
+  snapshot.plans = frame_.plans;
+  snapshot.status = status_;
+  snapshot.time = frame_.time.value_or(std::chrono::system_clock::now());
+
+  // A cgroup that gave no counts still needs a row, to say why.
+  for (const Row& row : snapshot.rows) known_[row.series->cgroup].plans[row.plan].has_row = true;
+  for (const auto& [cgroup, known] : known_) {
+    for (const auto& [plan, told] : known.plans) {
+      if (told.has_row) continue;
+      const std::size_t first_count = snapshot.counts.size();
+      snapshot.rows.push_back({.series = known.series, .plan = plan, .first_count = first_count});
+      snapshot.counts.resize(first_count + (*frame_.plans)[plan].layout.counters.size());
+    }
+  }
+  leave_out_untold(snapshot);
+  return snapshot;
+}
+
+void Player::leave_out_untold(Snapshot& snapshot) {
+  const auto apply = [](Row& row, const Told& told) {
+    settle(row, Family::kCpuSeconds, told.cpu_seconds);
+    settle(row, Family::kCategoryCpuSeconds, told.cpu_seconds);
+    settle(row, Family::kContextSwitches, told.context_switches);
+    settle(row, Family::kPageFaults, told.page_faults);
+  };
+  // A sum is known only if all of its parts are.
+  std::vector<Told> hosts(snapshot.host.size(), {true, true, true});
+  for (Row& row : snapshot.rows) {
+    const Told& told = known_[row.series->cgroup].plans[row.plan];
+    apply(row, told);
+    row.notes = told.notes;
+    hosts[row.plan].cpu_seconds &= told.cpu_seconds;
+    hosts[row.plan].context_switches &= told.context_switches;
+    hosts[row.plan].page_faults &= told.page_faults;
+  }
+  for (Row& row : snapshot.host) apply(row, hosts[row.plan]);
+}
+
+}  // namespace topdown::capture

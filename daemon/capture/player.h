@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "account/accountant.h"
+#include "capture/tape.h"
+
+namespace topdown::capture {
+
+// Puts a tape's frames through the accounting that live counts get.
+class Player {
+ public:
+  static constexpr std::size_t kMostCgroups = 10'000;  // at one time
+
+  // The tape's current frame, stretched to `seconds` if that is not 0, so that rates stay as they
+  // were. What the tape does not tell is left out, and each row has the tape's notes.
+  Snapshot play(Tape& tape, const Frame& frame, double uptime, double seconds);
+
+  // An interval in which nothing happens, for counts in doubt to run out of time.
+  Snapshot wait(double uptime);
+
+ private:
+  // What the tape has said about a series on one PMU.
+  struct Told {
+    bool cpu_seconds = false;
+    bool context_switches = false;
+    bool page_faults = false;
+    bool has_row = false;
+    std::vector<std::string> notes;
+  };
+  struct Known {
+    std::shared_ptr<const Series> series;
+    std::size_t last_frame = 0;
+    std::map<std::size_t, Told> plans;
+  };
+
+  void adopt_plans(const Frame& frame);
+  void charge(const Entry& entry, double count_factor, double time_factor);
+  void end_absent_series();
+  Snapshot close(double uptime, double seconds);
+  void leave_out_untold(Snapshot& snapshot);
+
+  Accountant accountant_;
+  Frame frame_;
+  Status status_;
+  std::map<std::string, Known> known_;  // by cgroup
+  std::vector<Count> counts_;
+  SeriesId next_series_ = 1;
+  std::size_t frames_ = 0;
+};
+
+}  // namespace topdown::capture

@@ -1,0 +1,41 @@
+#include "capture/replay.h"
+
+#include "base/text.h"
+#include "capture/player.h"
+
+namespace topdown {
+
+struct Replay::State {
+  std::unique_ptr<capture::Tape> tape;
+  capture::Player player;
+};
+
+Replay::Replay(const std::filesystem::path& file, const std::string& cpuid, std::optional<bool> smt,
+               int level)
+    : state_(std::make_unique<State>()) {
+  // Opening a pipe would wait for a writer.
+  if (std::error_code ignored; std::filesystem::is_other(file, ignored)) {
+    throw Error(printable(file.native()) + ": a replay starts over at its end, so it needs a file");
+  }
+  state_->tape = capture::open_tape(file, {cpuid, smt, level});
+  while (state_->tape->advance() != nullptr) state_->tape->play([](const capture::Entry&) {});
+  state_->tape->rewind();
+}
+
+Replay::Replay(Replay&& other) noexcept = default;
+Replay& Replay::operator=(Replay&& other) noexcept = default;
+Replay::~Replay() = default;
+
+Snapshot Replay::next(double uptime, double seconds) {
+  capture::Tape& tape = *state_->tape;
+  const capture::Frame* frame = tape.advance();
+  if (frame == nullptr) {
+    tape.rewind();
+    frame = tape.advance();
+  }
+  Snapshot snapshot = state_->player.play(tape, *frame, uptime, seconds);
+  snapshot.time = std::chrono::system_clock::now();
+  return snapshot;
+}
+
+}  // namespace topdown

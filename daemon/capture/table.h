@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <vector>
+
+namespace topdown::capture {
+
+// What perf printed for one event in one place. An event that is in several groups is printed once
+// for each, and each of those estimates the same count.
+struct Cell {
+  // Of several lines, the last of these speaks for all.
+  enum class State : std::uint8_t { kAbsent, kNotSupported, kIdle, kStarved, kCounted };
+
+  double weighted_sum = 0;  // each count, which perf has scaled, times its coverage
+  double weight = 0;
+  float coverage = 0;
+  float enabled_seconds = 0;  // 0 where the layout does not tell
+  State state = State::kAbsent;
+
+  double value() const { return weighted_sum / weight; }
+};
+
+// One run of perf, or one interval of it. Lines and columns keep their positions from one to the
+// next.
+struct Table {
+  // One cgroup on the CPUs that perf added up.
+  struct Line {
+    std::string cgroup;  // "/" if perf named none
+    std::string place;
+    std::vector<Cell> cells;  // by event; those past the end are absent
+
+    Cell cell(std::size_t event) const { return event < cells.size() ? cells[event] : Cell(); }
+  };
+  enum class Scope : std::uint8_t { kUnknown, kTasks, kSomeCpus, kAllCpus };
+
+  std::vector<std::string> events;  // as perf spelt them
+  std::deque<Line> lines;
+  Scope scope = Scope::kUnknown;
+  bool has_cgroups = false;
+  bool has_intervals = false;
+  std::size_t runs = 0;        // so far
+  double seconds = 0;          // 0 where the layout does not tell
+  double process_seconds = 0;  // user and system time, from the footer
+};
+
+}  // namespace topdown::capture
