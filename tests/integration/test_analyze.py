@@ -1,0 +1,303 @@
+"""topdownctl analyze, on published readings, on made-up ones and on what the real perf writes."""
+import json
+import random
+import re
+import subprocess
+import sys
+
+import pytest
+from pytest import approx
+
+import ctl
+import harness
+from captures import (DB, SAPPHIRE_RAPIDS, WEB, counts_of, line_of, lines_of, recording_of)
+
+READINGS = harness.REPOSITORY / "demo/readings"
+SOURCES = json.loads((READINGS / "sources.json").read_text())
+HEADER = "\n Performance counter stats for './program':\n\n"
+PLAIN = HEADER + lines_of("default", counts_of(WEB))
+each_layout = pytest.mark.parametrize("layout", ["default", "csv", "json"])
+
+
+def run(text, flags=SAPPHIRE_RAPIDS):
+    return ctl.run("analyze", "-", "--json", *flags, input=text, errors="surrogateescape")
+
+
+def analyze(text, flags=SAPPHIRE_RAPIDS):
+    result = run(text, flags)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def only_row(text, flags=SAPPHIRE_RAPIDS):
+    [row] = analyze(text, flags)["cgroups"]
+    return row
+
+
+def rows_of(text):
+    return {row["cgroup"]: row for row in analyze(text)["cgroups"]}
+
+
+def refusal(text, flags=SAPPHIRE_RAPIDS):
+    result = run(text, flags)
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    return result.stderr
+
+
+def reading(name):
+    source = SOURCES[name]
+    flags = ("--cpuid", source["cpuid"], "--smt", "on" if source["smt"] else "off")
+    return (READINGS / name).read_text(), flags
+
+
+def mix(*weighted):
+    total = sum(weight for _, weight in weighted)
+    return {name: sum(shares[name] * weight for shares, weight in weighted) / total for name in WEB}
+
+
+def notes_of(row):
+    return " | ".join(row["notes"])
+
+
+@pytest.mark.parametrize("name", [name for name in SOURCES if "percent" in SOURCES[name]])
+def test_published_reading_gives_perfs_shares(name):
+    source, row = SOURCES[name], only_row(*reading(name))
+    shares = {**row["level1"], **row.get("level2", {})}
+    assert {key: 100 * shares[key] for key in source["percent"]} == approx(
+        source["percent"], abs=source["tolerance"])
+    assert (row["cgroup"], row["pmu"]) == ("/", source["pmu"] or "armv8_pmuv3_0")
+    assert "cpus" not in row
+
+
+@pytest.mark.parametrize("name, reason", [
+    ("arl-atom-zero-events.txt", "read 0"),
+    ("skl-unprivileged-nan.txt", "RECOVERY_CYCLES_ANY:u was not supported"),
+    ("rpl-atom-not-counted.txt", "were not counted")])
+def test_unsound_reading_is_withheld(name, reason):
+    report = analyze(*reading(name))
+    assert not any("level1" in row for row in report["host"] + report["cgroups"])
+    assert reason in notes_of(report["cgroups"][0])
+
+
+def test_missing_correction_is_noted():
+    assert "BR_MIS_PRED is left out" in notes_of(only_row(*reading("n2-patch-v7.txt")))
+    assert "left out" not in notes_of(only_row(*reading("tgl-wiki-l1.txt")))
+
+
+@pytest.mark.parametrize("name, flags, option", [
+    ("zen4-scan-1.txt", (), "--cpuid"), ("n2-patch-v7.txt", (), "--cpuid"),
+    ("adl-atom-1.txt", (), "--cpuid"),
+    ("skl-system-wide.txt", ("--cpuid", "GenuineIntel-6-55-4"), "--smt")])
+def test_asks_where_names_leave_the_formula_open(name, flags, option):
+    assert option in refusal(reading(name)[0], flags)
+
+
+def test_goes_ahead_where_names_settle_the_formula():
+    report = analyze(PLAIN, ())
+    assert report["cgroups"][0]["level1"] == approx(WEB)
+    assert report["host"][0]["microarchitecture"] == "unknown"
+
+
+def test_wrong_cpu_gives_no_shares():
+    assert "level1" not in only_row(reading("zen4-scan-1.txt")[0])
+    assert "cpu_core" in refusal(reading("adl-core-1.txt")[0])
+    assert "GenuineIntel-6-8F-8" in refusal(PLAIN, ("--cpuid", "sapphire"))
+    assert "names its PMU" in notes_of(only_row(PLAIN, reading("adl-core-1.txt")[1]))
+
+
+def test_hybrid_has_a_row_for_each_pmu():
+    (core, flags), (atom, _) = reading("adl-core-1.txt"), reading("adl-atom-1.txt")
+    rows = analyze(core + atom.split(":")[1], flags)["cgroups"]
+    assert {row["pmu"]: row["level1"]["retiring"] for row in rows} == approx(
+        {"cpu_core": 0.341, "cpu_atom": 0.122}, abs=0.002)
+
+
+def test_slots_of_whole_cores_are_not_charged_to_a_task():
+    text, flags = reading("skl-system-wide.txt")
+    row = only_row(text.replace("system wide", "./program"), flags)
+    assert "level1" not in row and "both threads" in notes_of(row)
+
+
+@pytest.mark.parametrize("smt", ["on", "off"])
+def test_sysfs_scales_are_not_applied_twice(smt):
+    counts = {"topdown-total-slots": 1000, "topdown-slots-issued": 460,
+              "topdown-slots-retired": 400, "topdown-fetch-bubbles": 200,
+              "topdown-recovery-bubbles": 40}
+    row = only_row(lines_of("csv", counts), ("--cpuid", "GenuineIntel-6-55-4", "--smt", smt))
+    assert (row["level1"], row["slots"]) == (approx(WEB), 1000)
+
+
+def test_dead_counter_does_not_become_a_remainder():
+    text, flags = reading("adl-atom-1.txt")
+    assert "level1" not in only_row(text.replace("783,519,226", "0"), flags)
+
+
+def test_shares_that_do_not_add_up_are_withheld():
+    text, flags = reading("adl-atom-1.txt")
+    row = only_row(text.replace("457,917,232", "157,917,232"), flags)
+    assert "level1" not in row and "do not add up" in notes_of(row)
+
+
+def test_modes_are_not_mixed():
+    assert "level1" not in only_row(PLAIN.replace("topdown-retiring", "topdown-retiring:u"))
+
+
+@each_layout
+def test_scaled_counts_are_not_scaled_again(layout):
+    row = only_row(lines_of(layout, counts_of(WEB), percent=25))
+    assert (row["level1"], row["slots"], row["coverage"]) == (approx(WEB), approx(6e9), 0.25)
+
+
+def test_percentage_after_a_further_metric_is_the_coverage():
+    text = PLAIN + " " * 50 + "#     20.0 %  tma_frontend_bound    (50.00%)\n"
+    assert only_row(text)["coverage"] == 0.5
+
+
+@each_layout
+def test_intervals_and_cpus_add_up(layout):
+    text = "".join(lines_of(layout, counts_of(shares, slots), time=time, cpu=cpu)
+                   for time, cpu, shares, slots in [(1, 0, WEB, 1e9), (1, 1, DB, 2e9),
+                                                    (2, 0, DB, 3e9), (2, 1, WEB, 1e9)])
+    report = analyze(text)
+    assert report["seconds"] == 2
+    assert report["cgroups"][0]["level1"] == approx(mix((WEB, 2), (DB, 5)))
+
+
+@each_layout
+def test_interval_that_lacks_an_input_is_left_out_whole(layout):
+    partial = counts_of(DB)
+    del partial["topdown-fe-bound"]
+    row = only_row(lines_of(layout, partial, time=1) +
+                   line_of(layout, "topdown-fe-bound", "<not counted>", time=1, percent=0) +
+                   lines_of(layout, counts_of(WEB), time=2))
+    assert row["level1"] == approx(WEB) and "topdown-fe-bound was not counted" in notes_of(row)
+
+
+@each_layout
+def test_nested_cgroups_are_not_counted_twice(layout):
+    both = counts_of(mix((WEB, 1), (DB, 2)), 3e9)
+    idle = dict.fromkeys(both, "<not counted>")
+    cgroups = {"a": both, "a/b": counts_of(DB, 2e9), "a/b/c d,7": counts_of(DB, 2e9), "42": idle}
+    text = "".join(lines_of(layout, counts, cgroup=name) for name, counts in cgroups.items())
+    rows = rows_of(text)
+    assert rows["/a"]["level1"] == approx(WEB)
+    assert rows["/a/b/c d,7"]["level1"] == approx(DB)
+    assert "level1" not in rows["/a/b"] and "below it" in notes_of(rows["/a/b"])
+    assert "did not run" in rows["/42"]["notes"]
+    assert analyze(text)["host"][0]["slots"] == approx(3e9)
+
+
+def test_cgroup_names_stay_text():
+    assert list(rows_of(lines_of("csv", counts_of(WEB), cgroup="\x1b[2J\udcff"))) == [
+        "/\\x1b[2J\\xff"]
+
+
+@each_layout
+@pytest.mark.parametrize("save", [
+    lambda text: "\ufeff" + text.replace("\n", "\r\n"), lambda text: text.replace("\n", "\r"),
+    lambda text: "Hello,\n" + re.sub(r"(?m)^", "> > ", text) + "\n3 cheers\n", str.upper,
+    lambda text: "$ perf stat ./program\n1.5 slots\n12 34 done\n" + text + "$ ", str.strip])
+def test_files_as_people_save_them(layout, save):
+    text = PLAIN if layout == "default" else lines_of(layout, counts_of(WEB))
+    assert only_row(save(text))["level1"] == approx(WEB)
+
+
+@pytest.mark.parametrize("mark", [".", " ", "'", "\u00a0", "\u202f", "\u2019", ""])
+def test_digit_grouping_of_other_locales(mark):
+    row = only_row(PLAIN.replace(",", mark))
+    assert (row["level1"], row["slots"]) == (approx(WEB), 6e9)
+
+
+@each_layout
+def test_decimal_commas(layout):
+    text = lines_of(layout, counts_of(WEB), percent=50, time=1)
+    text = re.sub(r"(?<=\d),(?=\d{3}\b)", ".", text) if layout == "default" else text
+    row = only_row(re.sub(r"\.(\d\d|\d{6})\b", r",\1", text))
+    assert (row["level1"], row["coverage"]) == (approx(WEB), 0.5)
+
+
+def test_indian_grouping():
+    assert only_row(PLAIN.replace("6,000,000,000", "6,00,00,00,000"))["slots"] == 6e9
+
+
+@pytest.mark.parametrize("number", ["120.000", "120,00", "1,2000,000", "120.5", "1.2E+08"])
+def test_ambiguous_number_names_its_line(number):
+    assert f"line 9: '{number}'" in refusal(PLAIN.replace("120,000,000", number))
+
+
+def test_runs_add_up_only_with_the_same_events():
+    row = only_row(PLAIN + HEADER + lines_of("default", counts_of(DB)))
+    assert row["level1"] == approx(mix((WEB, 1), (DB, 1))) and "2 runs" in notes_of(row)
+    assert "line 13: another run" in refusal(PLAIN + HEADER + line_of("default", "cycles", 5))
+
+
+@pytest.mark.parametrize("text, message", [
+    ("", "empty"), ("hello\n", "no counts"), ("x" * 70_000, "64 KiB"), ("\udcff\udcfe1", "UTF-16"),
+    ("".join(line_of("csv", "slots", 1, cgroup=f"c{i}") for i in range(5001)), "5000 cgroups"),
+    (recording_of({}).replace('recording":1', 'recording":2'), "format 2"),
+    (recording_of({"/": counts_of(WEB)}).replace('"pmu":0', '"pmu":1'), "line 3")],
+    ids=lambda value: ascii(value[:12]))
+def test_bad_input_is_refused(text, message):
+    assert message in refusal(text)
+
+
+def test_recording_needs_no_options_and_survives_a_cut():
+    whole = recording_of({"/web": counts_of(WEB), "/db": counts_of(DB)})
+    report = analyze(whole + whole[:-30], ())
+    db, web = report["cgroups"]
+    assert (web["level1"], db["level1"]) == (approx(WEB), approx(DB))
+    assert (report["seconds"], web["cpus"], web["coverage"], web["slots"]) == (2, 0.75, 0.5, 6e9)
+    assert "ends inside an interval" in notes_of(web)
+
+
+def test_damaged_files_never_crash():
+    chance = random.Random(4)
+    samples = [PLAIN, recording_of({"/": counts_of(WEB)}),
+               *(lines_of(layout, counts_of(WEB), time=1, cpu=0, cgroup="a", percent=50)
+                 for layout in ("default", "csv", "json"))]
+    for sample in samples * 12:
+        text = list(sample)
+        for _ in range(chance.randrange(1, 6)):
+            at = chance.randrange(len(text))
+            text[at:at + chance.randrange(12)] = chance.choice(',."/<[({#% \n09')
+        assert run("".join(text)).returncode in (0, 1), "".join(text)
+
+
+PAGES = 4000
+REAL_LAYOUTS = pytest.mark.parametrize("layout", [[], ["-x,"], ["-x;"], ["-j"]], ids=str)
+# Software events under the names of hardware ones, which every machine can count.
+RENAMED = "software/config=2,name=instructions/,software/config=5,name=cpu-cycles/"
+
+
+def perf_stat(*words):
+    return subprocess.run(["perf", "stat", *words], check=True, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.PIPE, text=True).stderr
+
+
+@REAL_LAYOUTS
+@pytest.mark.parametrize("options", ["", "-I 10", "-r 2", "-I 10 --summary"])
+def test_real_perf_on_a_task(privileged, layout, options):
+    text = perf_stat(*layout, *options.split(), "-e", f"{RENAMED},task-clock,duration_time,ref-cycles",
+                     sys.executable, "-S", "-c", harness.touch_pages(PAGES))
+    row = only_row(text)
+    assert PAGES <= row["instructions"] < 1.5 * PAGES
+    assert row["ipc"] == approx(1, abs=0.1) and 0 < row["cpus"] < 1.2
+
+
+@REAL_LAYOUTS
+@pytest.mark.parametrize("options", ["-G", "-I 10 --for-each-cgroup", "-A --for-each-cgroup",
+                                     "--per-core -I 10 --for-each-cgroup"])
+def test_real_perf_on_nested_cgroups(cgroup, layout, options):
+    child = cgroup.child("inner")
+    names = [cgroup.path[1:], child.path[1:]]
+    if options == "-G":
+        events, names = f"{RENAMED},{RENAMED}", [name for name in names for _ in range(2)]
+    else:
+        events = RENAMED
+    work = " && ".join(f"(echo 0 > {each.folder}/cgroup.procs && {sys.executable} -S -c "
+                       f"'{harness.touch_pages(pages)}')"
+                       for each, pages in ((cgroup, PAGES), (child, 2 * PAGES)))
+    rows = rows_of(perf_stat(*layout, "-a", "-e", events, *options.split(), ",".join(names),
+                             "sh", "-c", work))
+    assert rows[cgroup.path]["instructions"] == approx(1.25 * PAGES, abs=0.25 * PAGES)
+    assert rows[child.path]["instructions"] == approx(2.25 * PAGES, abs=0.25 * PAGES)
