@@ -42,10 +42,18 @@ struct Node {
 
   // A filter hides nodes, but never changes their sums.
   void add(const std::string& path, const ReportRow& row, bool matched) {
-    const auto [sum, is_new] = sums.try_emplace(row.pmu, row);
-    if (!is_new) sum->second.add_amounts(row);
-    if (!is_new) sum->second.notes.clear();
-    sum->second.cgroup = path;
+    const auto [entry, is_new] = sums.try_emplace(row.pmu, row);
+    ReportRow& sum = entry->second;
+    if (!is_new) {
+      sum.add_amounts(row);
+      sum.metrics.clear();
+      if (row.cpu_seconds > 0 && 2 * row.cpu_seconds.value_or(0) > sum.cpu_seconds) {
+        sum.notes = row.notes;
+      }
+    } else if (row.cgroup != path) {
+      sum.labels.clear();
+    }
+    sum.cgroup = path;
     is_shown |= matched;
   }
 
@@ -86,6 +94,7 @@ void list_tree(const Node& node, const std::string& name, std::size_t depth, con
   const char* const mark = node.children.empty() ? "  " : closed ? "+ " : "- ";
   for (const auto& [pmu, sum] : node.sums) {
     entries.push_back({sum, std::string(2 * depth, ' ') + mark + terminal_text(name)});
+    entries.back().row.drop_partial_level2();
   }
   if (closed) return;
   std::vector<std::pair<ReportRow, const std::string*>> order;

@@ -14,7 +14,7 @@ namespace {
 using Kind = Key::Kind;
 
 constexpr std::size_t kLongestFilter = 200;
-constexpr std::size_t kSelectionLines = 3;
+constexpr std::size_t kSelectionLines = 4;
 constexpr std::size_t kLeastRowsBesideSelection = 6;
 
 Lines head_lines(const Report& report, const RowTable& table, const Look& look) {
@@ -30,9 +30,9 @@ Lines head_lines(const Report& report, const RowTable& table, const Look& look) 
 Lines describe(const ReportRow& row, const Look& look) {
   Lines lines = {{}, {{.text = shorten(terminal_text(row.cgroup), look.columns), .bold = true}}};
   if (const auto verdict = verdict_of(row)) {
-    lines.push_back({{verdict->finding}});
+    add_paragraph(lines, verdict->finding, look);
   } else if (!row.notes.empty() && missing_thing(row.notes.front()).empty()) {
-    lines.push_back({{terminal_text(row.notes.front())}});
+    add_paragraph(lines, row.notes.front(), look);
   }
   return lines;
 }
@@ -147,7 +147,7 @@ Line Overview::footer() const {
   add("r", how_.reversed ? "reversed" : "reverse");
   add("t", how_.tree ? "list" : "tree");
   add("p", "pause");
-  if (how_.tree) add("Left Right", "fold");
+  if (how_.tree) add("<- ->", "fold");
   return line;
 }
 

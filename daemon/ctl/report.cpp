@@ -10,7 +10,6 @@
 namespace topdown::ctl {
 namespace {
 
-// Level 2 of a few cgroups must not pass for that of their sum.
 constexpr double kLeastLevel2Part = 0.9;
 // The doubts of a cgroup with less of the CPU time say nothing about a sum.
 constexpr double kLeastNotedPart = 0.01;
@@ -118,10 +117,7 @@ ReportRow sum_members(const std::vector<const ReportRow*>& members, const std::s
       add_notes(sum.notes, member->notes);
     }
   }
-  if (sum.level2_slots < kLeastLevel2Part * sum.slots) {
-    sum.level2 = {};
-    sum.level2_slots = 0;
-  }
+  sum.drop_partial_level2();
   sum.notes.push_back(members.size() == 1 ? fmt::format("this is the series of {}", busiest.cgroup)
                                           : fmt::format("the sum of the {} series in this subtree",
                                                         members.size()));
@@ -159,6 +155,12 @@ void ReportRow::add_amounts(const ReportRow& other) {
     level2[i] = level2[i].value_or(Ratio{});
     level2[i]->add(*other.level2[i]);
   }
+}
+
+void ReportRow::drop_partial_level2() {
+  if (level2_slots >= kLeastLevel2Part * slots) return;
+  level2 = {};
+  level2_slots = 0;
 }
 
 void ReportRow::add(const ReportRow& other) {

@@ -65,6 +65,9 @@ struct ReportRow {
   void add_amounts(const ReportRow& other);
   void add(const ReportRow& other);  // and its notes
 
+  // For a sum of cgroups, where level 2 of a few must not pass for that of all.
+  void drop_partial_level2();
+
   // With those that only a window of `seconds` has.
   std::vector<std::string> all_notes(double seconds) const;
 };

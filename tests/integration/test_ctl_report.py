@@ -49,7 +49,9 @@ def test_level_2_of_one_member_is_not_that_of_the_sum():
     rows = [row("/a/b", 1, SHARES, level2={"memory_bound": .3}), row("/a/c", 1, SHARES)]
     with ScriptedDaemon(snapshot(rows)) as daemon:
         whole, part = daemon.json("stat", "--duration", "0", "/a", "/a/b")["cgroups"]
+        tree = daemon.json("top", "--tree")["cgroups"]
     assert "level2" in part and "level2" not in whole
+    assert [each["cgroup"] for each in tree if "level2" in each] == ["/a/b"]
 
 
 def test_names_of_cgroups():
