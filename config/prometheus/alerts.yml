@@ -14,10 +14,10 @@ groups:
           summary: topdownd on {{ $labels.instance }} does not answer.
           runbook: docs/runbook.md#topdowndown
 
-      # A host that has no counters for level 1 is no fault, unless it had them until today.
+      # Lacking usable counters, as most virtual machines do, is news for only a day.
       - alert: TopdownNotMeasuring
         expr: |
-          topdown_missing_info{what="level1", reason!~"no_pmu|no_events"}
+          topdown_missing_info{what="level1", reason=~"no_permission|pmu_busy|no_fit"}
             or
           topdown_missing_info{what="level1"}
             and on (job, instance) max_over_time(topdown_available[1d]) == 1

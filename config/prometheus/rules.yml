@@ -74,7 +74,8 @@ groups:
             rate(topdown_stalled_cycles_total[5m]))
             / ignoring (stage) group_left ()
           (sum by (namespace, workload, microarchitecture) (
-            rate(topdown_cycles_total[5m]) and ignoring (stage) topdown_stalled_cycles_total) > 0)
+            rate(topdown_cycles_total[5m])
+            and ignoring (stage) rate(topdown_stalled_cycles_total[5m])) > 0)
 
   # From the hosts' own sums, which do not churn.
   - name: topdownd-hosts
