@@ -12,8 +12,9 @@ function nameCell(row, {severalPmus}) {
     !['pod', 'pod_uid', 'container'].includes(label) && value !== name);
   const tag = (label, value) => el('bdi', {class: 'tag', title: `${label}=${value}`}, value);
   return [
-    el('div', {}, severalPmus && tag('pmu', row.pmu), el('bdi', {class: 'name'}, name)),
+    el('div', {}, el('bdi', {class: 'name'}, name)),
     el('div', {class: 'soft', title: row.cgroup},
+      severalPmus && tag('pmu', row.pmu),
       labels.map(([label, value]) => tag(label, value)),
       el('bdi', {}, row.cgroup === '/' ? 'work that no other row holds' : row.cgroup)),
   ];

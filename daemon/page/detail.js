@@ -56,7 +56,7 @@ export function detail({key, row, history, snapshot, pointer}) {
     history && charts(history, pointer),
     row && [
       metrics('Metrics', row.metrics),
-      metrics('Metrics of the focus', row.focus_metrics),
+      metrics('Metrics over the focus so far', row.focus_metrics),
       pairs('Labels', labelsOf(row)),
     ],
   ];

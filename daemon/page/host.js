@@ -4,7 +4,9 @@ import {noteList, plainBar, stackedBar, stalls, stats, swatch} from './bars.js';
 import {el} from './dom.js';
 import * as format from './format.js';
 import {keyOf} from './rows.js';
-import {sharesOf} from './vocabulary.js';
+import {CATEGORIES, sharesOf} from './vocabulary.js';
+
+const MOST_CARDS = 3;
 
 // The length of a list such as "0-3,8".
 const countCpus = (list) => list.split(',').filter(Boolean).reduce((sum, range) => {
@@ -23,7 +25,7 @@ const load = (row, cpuCount) => row.cpus !== undefined && cpuCount > 0 && el('di
     `${format.percent(row.cpus / cpuCount)} of the time of ${format.counted(cpuCount, 'CPU')}`));
 
 function card(row, pmu, isReplay) {
-  const cpuCount = isReplay || !pmu ? 0 : countCpus(pmu.cpus);
+  const cpuCount = pmu ? countCpus(pmu.cpus) : 0;
   const facts = [
     row.microarchitecture !== 'unknown' && row.microarchitecture,
     row.pmu !== 'none' && `PMU ${row.pmu}`,
@@ -45,5 +47,21 @@ function card(row, pmu, isReplay) {
       noteList(row.notes.filter((note) => !isTold(note)), row.level1)));
 }
 
-export const hostCards = (snapshot, status) => snapshot.host.map((row) =>
-  card(row, status.pmus?.find(({pmu}) => pmu === row.pmu), snapshot.source === 'replay'));
+// A replay can hold many CPUs side by side, whose cards would push the table off the screen.
+function overview(rows) {
+  const categories = CATEGORIES.filter(({name}) => rows.some(({level1 = {}}) => name in level1));
+  return el('article', {class: 'card overview'},
+    el('div', {class: 'heading'}, el('h2', {}, 'Totals by PMU'),
+      categories.map(({name, title, meaning}) =>
+        el('span', {title: meaning}, swatch(name), title))),
+    el('div', {class: 'pmus'}, rows.map((row) =>
+      el('button', {type: 'button', 'data-key': keyOf(row)}, row.pmu,
+        row.level1 ? stackedBar(row.level1) : el('div', {class: 'soft'}, 'No shares')))));
+}
+
+export function hostCards({host, source}, status) {
+  if (host.length > MOST_CARDS) return overview(host);
+  // Of a replay, the status describes no real CPUs.
+  const pmus = source === 'replay' ? [] : status.pmus ?? [];
+  return host.map((row) => card(row, pmus.find(({pmu}) => pmu === row.pmu), source === 'replay'));
+}

@@ -25,6 +25,7 @@ let busiestAtFirst;
 let pointer;
 
 const chosen = () => choices.row || busiestAtFirst;
+const has = (column) => columns.some(({id}) => id === column);
 
 function onSnapshot(snapshot) {
   past.record(snapshot);
@@ -70,10 +71,11 @@ function drawCgroups({holdOrder}) {
   const map = byId('treemap');
   const view = {
     rows, descending, sort: column.id, chosen: chosen(),
-    columns: fitting(columns, map.clientWidth / pixelsPerRem(), column.id),
+    columns: fitting(columns, map.parentNode.clientWidth / pixelsPerRem(), column.id),
     severalPmus: snapshot.host.length > 1,
     busyCpus: snapshot.host.reduce((sum, {cpus = 0}) => sum + cpus, 0),
   };
+  map.hidden = !has('cpus');
   patch(map, treemap(view, map.clientWidth, map.clientHeight));
   table.draw(view);
   patch(byId('sort'), sortable.map(({id, title}) => el('option', {value: id}, `By ${title}`)));
@@ -87,8 +89,12 @@ function drawCaptions(holdOrder) {
   const {cgroups, seconds} = feed.snapshot;
   const all = format.counted(cgroups.length, 'row');
   patch(byId('count'), choices.search ? `${rows.length.toLocaleString('en')} of ${all}` : all);
-  patch(byId('treemap-key'), 'Area is CPU time.', columns.some(({id}) => id === 'slots') &&
-    ' Colour is the largest category, or grey without one.');
+  // A capture need not tell CPU time.
+  const untimed = rows.filter(({cpus}) => cpus === undefined).length;
+  patch(byId('treemap-key'), !has('cpus') ? 'No treemap: the CPU time is not known.' : [
+    'Area is CPU time.',
+    has('slots') && ' Colour is the largest category, or grey without one.',
+    untimed > 0 && ` Left out: ${format.counted(untimed, 'row')} of unknown CPU time.`]);
   patch(byId('table-foot'), rows.length === 0 && choices.search ? 'No cgroup matches.' : [
     `The last ${format.duration(seconds)}. A row leaves out descendants that have their own.`,
     holdOrder && ' The order is held while you are in the table.']);

@@ -36,7 +36,8 @@ function missingOn(pmu, where) {
 }
 
 export function notices({source, focus}, status) {
-  const pmus = status.pmus ?? [];
+  // What a capture lacks is in its rows' notes, and nothing on this host would cure it.
+  const pmus = source === 'replay' ? [] : status.pmus ?? [];
   return [
     source === 'replay' && notice('replay', 'Replay of a saved capture',
       'These figures do not describe the machine that serves this page.'),
