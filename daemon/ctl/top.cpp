@@ -41,9 +41,10 @@ class Session {
   bool press(const Key& key) {
     if (overview_.is_typing()) {
       overview_.press(key);
-    } else if (key.letter == 'q') {
-      return false;
-    } else if (key.kind == Kind::kEnter) {
+      return true;
+    }
+    if (key.letter == 'q') return false;
+    if (key.kind == Kind::kEnter) {
       if (!close_up_) chosen_ = overview_.selected_cgroup();
       if (chosen_) close_up_.emplace(client_, *chosen_, overview_.report());
       paused_ = false;

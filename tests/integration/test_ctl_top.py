@@ -1,4 +1,5 @@
 """topdownctl top in tmux."""
+import json
 import re
 import sys
 
@@ -85,3 +86,18 @@ def test_a_pipe_gets_one_table():
     with ScriptedDaemon(snapshot(rows)) as daemon:
         text = ctl.run("top", "--socket", daemon.socket_path, "--sort", "backend_bound").stdout
     assert order("/b", "/a", "/c")(text) and "\x1b" not in text
+
+
+def test_stat_and_focus_on_a_real_daemon(cgroup, tmp_path):
+    with harness.Daemon(*software_pmu.flags(tmp_path)) as daemon:
+        cgroup.child("busy").start(sys.executable, "-S", "-c", "while True: pass")
+        daemon.fresh_scrape()
+        for command in "stat", "focus":
+            result = ctl.run(command, cgroup.path, "--duration", "500ms", "--json",
+                             "--socket", daemon.socket)
+            assert result.stderr == ""
+            report = json.loads(result.stdout)
+            [busy] = report["cgroups"]
+            assert report["seconds"] >= 0.4 and busy["verdict"]["category"] == "retiring"
+            assert busy["level1"]["frontend_bound"] == pytest.approx(0.2, abs=0.02)
+        assert "focus" not in daemon.json("/v1/snapshot")
