@@ -7,7 +7,7 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from browser import Browser
-from harness import Daemon, wait_for
+from harness import REPOSITORY, Daemon, wait_for
 from staged_api import StagedApi, many_rows, pmu_status, row
 
 MARKUP = "<img src=x onerror=alert(1)>&amp;\"'é"
@@ -95,6 +95,23 @@ def test_a_real_cgroup_is_found_and_its_name_stays_text(page, daemon, cgroup):
     assert page.each("main img", "e") == []
     loaded = page.execute_script("return performance.getEntriesByType('resource').map(e => e.name)")
     assert loaded and all(url.startswith(daemon.url) for url in loaded)
+
+
+def test_a_replay_is_marked_and_shows_the_daemons_shares(page):
+    with Daemon("--replay", REPOSITORY / "demo/collection.csv", "--level", "2") as daemon:
+        daemon.fresh_scrape()
+        wanted = next(each for each in daemon.json("/v1/snapshot")["cgroups"] if "level2" in each)
+        page.open(daemon.url)
+        page.press("/", wanted["cgroup"], Keys.ENTER)
+        assert page.text("#detail .path") == wanted["cgroup"]
+        assert widths(page, "[aria-selected=true] .bar i") == pytest.approx(
+            list(wanted["level1"].values()), abs=0.002)
+        shares = wanted["level1"] | wanted["level2"]
+        shown = dict(text.lower().rsplit(" ", 1) for text in page.texts("#detail .share"))
+        assert {name.replace(" ", "_"): float(text.strip("<%")) / 100
+                for name, text in shown.items()} == pytest.approx(shares, abs=0.001)
+        assert page.text("#replay") == "Replay" and page.title.startswith("Replay")
+        assert page.text("#feed-state") != "Live"
 
 
 def test_a_stopped_daemon_is_called_stale_until_it_goes_on(page):

@@ -1,0 +1,416 @@
+openapi: 3.1.0
+info:
+  title: topdownd
+  version: "1"
+  license: {name: MIT, identifier: MIT}
+  description: >
+    Top-down pipeline analysis per cgroup. What was not measured is left out, and the row's notes
+    say why. Every GET route also takes HEAD. POST routes are served only on the Unix socket.
+    Later versions may add fields.
+servers:
+  - url: http://127.0.0.1:10460
+
+paths:
+  /:
+    get:
+      operationId: page
+      summary: The live page. Its own files are below /page/
+      responses:
+        "200": {description: The page, content: {text/html: {}}}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Prometheus metrics, gzipped if the client accepts it
+      responses:
+        "200": {description: "Text format 0.0.4", content: {text/plain: {}}}
+        "503": {description: Counting has not begun, content: {text/plain: {}}}
+  /-/healthy:
+    get:
+      operationId: healthy
+      summary: Whether the daemon answers
+      responses:
+        "200": {description: It does, content: {text/plain: {}}}
+  /-/ready:
+    get:
+      operationId: ready
+      summary: Whether there is a snapshot
+      responses:
+        "200": {description: There is, content: {text/plain: {}}}
+        "503": {description: Counting has not begun, content: {text/plain: {}}}
+  /v1/status:
+    get:
+      operationId: status
+      summary: What is measured, or why not
+      responses:
+        "200":
+          description: The status as of the last interval
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "503": {$ref: "#/components/responses/NotReady"}
+  /v1/plan:
+    get:
+      operationId: plan
+      summary: The events that are open, and why each better recipe lost
+      responses:
+        "200":
+          description: The plan
+          content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
+        "503": {$ref: "#/components/responses/NotReady"}
+  /v1/snapshot:
+    get:
+      operationId: snapshot
+      summary: The last interval
+      parameters: [$ref: "#/components/parameters/Subtree"]
+      responses:
+        "200":
+          description: The snapshot
+          content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "503": {$ref: "#/components/responses/NotReady"}
+  /v1/watch:
+    get:
+      operationId: watch
+      summary: The last interval at once, then each new one, without end
+      parameters: [$ref: "#/components/parameters/Subtree"]
+      responses:
+        "200":
+          description: One snapshot on each line. The schema is that of a line
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Snapshot"}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "503": {$ref: "#/components/responses/NoStream"}
+  /v1/counts:
+    get:
+      operationId: counts
+      summary: The counts behind each interval, without end, as `topdownctl record` saves them
+      externalDocs: {url: captures.md}
+      responses:
+        "200":
+          description: A recording. Its format has a version of its own, and captures.md describes it
+          content: {application/x-ndjson: {}}
+        "503": {$ref: "#/components/responses/NoStream"}
+  /v1/focus:
+    post:
+      operationId: focus
+      summary: Count level 2, and the metrics that explain a cgroup's largest category, for a while
+      parameters:
+        - name: cgroup
+          in: query
+          required: true
+          description: The cgroup. Its descendants are included
+          schema: {type: string}
+          example: /
+        - name: duration
+          in: query
+          description: Up to 10m. 0s ends the focus
+          schema: {type: string, default: 30s}
+          example: 1m
+      responses:
+        "200":
+          description: What is counted
+          content: {application/json: {schema: {$ref: "#/components/schemas/Focus"}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/SocketOnly"}
+        "404":
+          description: Neither the cgroup nor a descendant has a row
+          content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+        "409":
+          description: The host has no hardware counters, or the daemon is replaying
+          content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+        "503": {$ref: "#/components/responses/NotReady"}
+  /v1/reload:
+    post:
+      operationId: reload
+      summary: Read the configuration again, as SIGHUP does
+      responses:
+        "202":
+          description: The reload has been asked for. `last_reload_successful` tells how it went
+          content: {application/json: {schema: {type: object, properties: {}}}}
+        "403": {$ref: "#/components/responses/SocketOnly"}
+        "409":
+          description: The daemon is replaying
+          content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+        "503": {$ref: "#/components/responses/NotReady"}
+
+components:
+  parameters:
+    Subtree:
+      name: cgroup
+      in: query
+      description: Only this cgroup and its descendants. `host` stays the whole host
+      schema: {type: string, default: /}
+      example: /system.slice
+
+  responses:
+    BadRequest:
+      description: A parameter is unknown or wrong
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    SocketOnly:
+      description: The request came over TCP
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    NotReady:
+      description: Counting has not begun
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    NoStream:
+      description: Counting has not begun (JSON), or 32 streams are open (text)
+      content:
+        application/json: {schema: {$ref: "#/components/schemas/Error"}}
+        text/plain: {}
+
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error: {type: string}
+
+    Snapshot:
+      type: object
+      required: [time, seconds, source, host, cgroups]
+      properties:
+        time: {type: string, format: date-time, description: The end of the interval}
+        seconds: {type: number, minimum: 0, description: Its length}
+        source: {$ref: "#/components/schemas/Source"}
+        focus:
+          type: object
+          description: Present while a focus lasts
+          required: [cgroup, seconds_left]
+          properties:
+            cgroup: {type: string}
+            seconds_left: {type: number, minimum: 0}
+        host:
+          type: array
+          description: The total of each PMU
+          items:
+            allOf:
+              - $ref: "#/components/schemas/Figures"
+              - required: [cpuid, microarchitecture]
+                properties:
+                  cpuid: {type: string}
+                  microarchitecture: {type: string}
+        cgroups:
+          type: array
+          description: A row for each cgroup and PMU, ordered by path
+          items:
+            allOf:
+              - $ref: "#/components/schemas/Figures"
+              - $ref: "#/components/schemas/Cgroup"
+
+    Cgroup:
+      type: object
+      required: [cgroup, labels]
+      properties:
+        cgroup:
+          type: string
+          description: >
+            The path. A row leaves out the descendants that have rows of their own, so / is the
+            remainder and not the total.
+        labels:
+          type: object
+          description: >
+            Those of unit, namespace, workload, pod, pod_uid and container that are known, and
+            those that the configuration adds.
+          additionalProperties: {type: string}
+        metrics: {$ref: "#/components/schemas/Metrics"}
+        focus_metrics:
+          $ref: "#/components/schemas/Metrics"
+          description: The same metrics over all of the focus so far
+
+    Figures:
+      type: object
+      required: [pmu, notes]
+      properties:
+        pmu: {type: string, description: "Its name in sysfs, or none"}
+        cpus: {type: number, minimum: 0, description: CPU seconds per second. A replay may lack it}
+        ipc: {type: number, minimum: 0, description: Instructions per cycle}
+        coverage: {type: number, minimum: 0, description: Time running over time enabled}
+        cycles: {type: number, minimum: 0}
+        instructions: {type: number, minimum: 0}
+        slots: {type: number, minimum: 0, description: Each PMU has its own unit}
+        level1: {$ref: "#/components/schemas/Level1"}
+        level2: {$ref: "#/components/schemas/Level2"}
+        stalled: {$ref: "#/components/schemas/Stalled"}
+        notes:
+          type: array
+          description: For people. Why a figure is absent, or is an estimate
+          items: {type: string}
+
+    Level1:
+      type: object
+      description: Shares of all slots. They add up to within 10% of 1, and are not rescaled
+      required: [retiring, bad_speculation, frontend_bound, backend_bound]
+      properties:
+        retiring: {$ref: "#/components/schemas/Share"}
+        bad_speculation: {$ref: "#/components/schemas/Share"}
+        frontend_bound: {$ref: "#/components/schemas/Share"}
+        backend_bound: {$ref: "#/components/schemas/Share"}
+        smt_contention: {$ref: "#/components/schemas/Share"}
+
+    Level2:
+      type: object
+      description: Shares of all slots. The parts of a category add up to its share
+      properties:
+        heavy_operations: {$ref: "#/components/schemas/Share"}
+        light_operations: {$ref: "#/components/schemas/Share"}
+        branch_mispredicts: {$ref: "#/components/schemas/Share"}
+        machine_clears: {$ref: "#/components/schemas/Share"}
+        fetch_latency: {$ref: "#/components/schemas/Share"}
+        fetch_bandwidth: {$ref: "#/components/schemas/Share"}
+        memory_bound: {$ref: "#/components/schemas/Share"}
+        core_bound: {$ref: "#/components/schemas/Share"}
+        resource_bound: {$ref: "#/components/schemas/Share"}
+
+    Stalled:
+      type: object
+      description: Shares of cycles, on cores without slots. They can overlap
+      properties:
+        frontend: {$ref: "#/components/schemas/Share"}
+        backend: {$ref: "#/components/schemas/Share"}
+
+    Share: {type: number, minimum: 0, description: The whole is 1}
+
+    Metrics:
+      type: object
+      description: The value of each metric, by the name that `topdownctl list` gives
+      additionalProperties: {type: number}
+
+    Status:
+      type: object
+      required: [version, time, interval, engine, smt, cpus, pmus, cgroups, withheld_intervals,
+                 collection_errors, last_reload_successful]
+      properties:
+        version: {type: string}
+        time: {type: string, format: date-time}
+        interval: {type: number, description: Seconds}
+        engine: {$ref: "#/components/schemas/Source"}
+        why_not_bpf: {type: string, description: Why the daemon fell back to the cgroup engine}
+        smt: {type: boolean}
+        virtualized: {type: boolean, description: Absent where the host does not tell}
+        cpus:
+          type: object
+          required: [measured, unmeasured, offline]
+          properties:
+            measured: {type: integer, description: CPUs with level 1}
+            unmeasured: {type: integer}
+            offline: {type: integer}
+        pmus:
+          type: array
+          items:
+            allOf:
+              - $ref: "#/components/schemas/Pmu"
+              - required: [available]
+                properties:
+                  available: {type: boolean, description: Whether level 1 is being measured}
+        cgroups:
+          type: object
+          required: [root, folded]
+          properties:
+            root: {type: string}
+            folded: {type: integer, description: Cgroups past the limit that count as an ancestor}
+        withheld_intervals: {type: integer, description: How often doubtful counts were dropped}
+        collection_errors: {type: integer}
+        last_error: {type: string}
+        last_reload_successful: {type: boolean}
+
+    Pmu:
+      type: object
+      required: [pmu, cpus, cpuid, microarchitecture, recipe, quality, mode, missing]
+      properties:
+        pmu: {type: string}
+        cpus: {type: string, examples: ["0-7,16-23"]}
+        cpuid: {type: string}
+        microarchitecture: {type: string}
+        recipe: {$ref: "#/components/schemas/Recipe"}
+        quality: {$ref: "#/components/schemas/Quality"}
+        mode: {$ref: "#/components/schemas/Mode"}
+        missing:
+          type: array
+          description: What was asked for and is not measured
+          items: {$ref: "#/components/schemas/Missing"}
+
+    Plan:
+      type: object
+      required: [pmus]
+      properties:
+        pmus:
+          type: array
+          items:
+            allOf:
+              - $ref: "#/components/schemas/Pmu"
+              - $ref: "#/components/schemas/PmuPlan"
+
+    PmuPlan:
+      type: object
+      required: [exclude_guest, groups, events, metrics, rejected, left_out]
+      properties:
+        formulas:
+          type: object
+          description: The catalog's recipe that is in use, and where its facts come from
+          required: [name, source]
+          properties:
+            name: {type: string}
+            source: {type: string}
+        type: {type: integer, description: The type of perf_event_attr}
+        exclude_guest: {type: boolean}
+        groups:
+          type: array
+          description: Each group's events, the leader first
+          items: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        events: {type: array, items: {type: string}}
+        metrics: {type: array, items: {type: string}}
+        rejected:
+          type: array
+          description: The better recipes, best first
+          items:
+            allOf:
+              - $ref: "#/components/schemas/Cause"
+              - required: [formulas]
+                properties:
+                  formulas: {type: string}
+        left_out:
+          type: array
+          description: The absent parts of metric groups that are measured
+          items: {$ref: "#/components/schemas/Missing"}
+
+    Event:
+      type: object
+      required: [event, config]
+      properties:
+        event: {type: string}
+        config: {type: string, pattern: "^0x[0-9a-f]+$"}
+        config1: {type: string, pattern: "^0x[0-9a-f]+$"}
+        config2: {type: string, pattern: "^0x[0-9a-f]+$"}
+        mode: {$ref: "#/components/schemas/Mode"}
+
+    Focus:
+      type: object
+      required: [cgroup, seconds, metrics, notes]
+      properties:
+        cgroup: {type: string}
+        seconds: {type: number, minimum: 0}
+        category: {type: string, description: The category of level 1 that the metrics explain}
+        metrics: {type: array, items: {type: string}, description: Metric groups}
+        notes: {type: array, items: {type: string}}
+
+    Missing:
+      allOf:
+        - $ref: "#/components/schemas/Cause"
+        - required: [what]
+          properties:
+            what: {type: string, examples: [level1, level2, topdown_fe_br]}
+
+    Cause:
+      type: object
+      required: [reason, detail]
+      properties:
+        reason: {$ref: "#/components/schemas/Reason"}
+        detail: {type: string, description: For people}
+
+    Reason:
+      enum: [no_pmu, no_permission, no_events, no_fit, dead_counters, implausible, pmu_busy]
+    Recipe:
+      enum: [kernel, model, architectural, stalls, ipc, software]
+    Quality:
+      enum: [exact, estimate]
+    Mode:
+      enum: [all, user, kernel]
+    Source:
+      enum: [bpf, cgroup, replay]
