@@ -43,6 +43,10 @@ compound_events:
 # Take the CPU for this model instead of detecting it. PERF_CPUID also sets this.
 # cpuid: GenuineIntel-6-8F-8  # --cpuid
 
+# Serve a perf stat capture or a recording instead of counting, and say whether its host had SMT.
+# replay: capture.txt  # --replay
+# smt: on  # --smt
+
 # Which cgroups get a series of their own. The others fold into their nearest selected ancestor.
 cgroups:
   # Every cgroup down to this depth; / has depth 0.
@@ -66,6 +70,8 @@ path:
   procfs: /proc  # --path.procfs
   # Without this, the mount table says where cgroups are.
   # cgroupfs: /sys/fs/cgroup  # --path.cgroupfs
+  # Only for finding the names of pods and containers.
+  rootfs: /  # --path.rootfs
 
 # The least severe messages to log: debug, info, warn or error.
 log_level: info  # --log.level

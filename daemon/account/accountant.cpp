@@ -18,8 +18,12 @@ bool is_empty(const Reading& reading) {
 
 }  // namespace
 
-void Accountant::change_plans(Plans plans, int possible_cpus) {
-  for (auto& [key, account] : accounts_) account.ledger.change_plan((*plans)[key.second]);
+void Accountant::change_plans(Plans plans, int possible_cpus, std::optional<Focus> focus) {
+  for (auto& [key, account] : accounts_) {
+    account.in_focus = focus && account.series->is_within(focus->cgroup);
+    account.ledger.change_plan((*(account.in_focus ? focus->plans : plans))[key.second]);
+  }
+  focus_ = std::move(focus);
   plans_ = std::move(plans);
   plan_by_cpu_ = plan_by_cpu(*plans_, possible_cpus);
   host_.resize(plans_->size());
@@ -31,7 +35,9 @@ void Accountant::charge(const std::shared_ptr<const Series>& series, const Readi
   const std::pair key{series->id, plan_by_cpu_[reading.cpu]};
   auto account = accounts_.find(key);
   if (account == accounts_.end()) {
-    account = accounts_.emplace(key, Account{series, Ledger(plans_->at(key.second))}).first;
+    const bool in_focus = focus_ && series->is_within(focus_->cgroup);
+    const Plan& plan = (in_focus ? focus_->plans : plans_)->at(key.second);
+    account = accounts_.emplace(key, Account{series, Ledger(plan), in_focus}).first;
   }
   account->second.ledger.charge(reading);
 }
@@ -57,15 +63,15 @@ void Accountant::HostAccount::watch_level1(const Interval& interval) {
 }
 
 Snapshot Accountant::close(double uptime, double seconds) {
-  Snapshot snapshot{.uptime = uptime, .seconds = seconds, .plans = plans_};
+  Snapshot snapshot{.uptime = uptime, .seconds = seconds, .plans = plans_, .focus = focus_};
   snapshot.host.resize(plans_->size());
   std::size_t counts = 0;
   std::size_t events = 0;
   std::size_t metrics = 0;
   for (const auto& [key, account] : accounts_) {
     counts += account.ledger.open_counts().size();
-    events += (*plans_)[key.second].events.size();
-    metrics += (*plans_)[key.second].metrics.size();
+    events += account.ledger.plan().events.size();
+    metrics += account.metric_values();
   }
   snapshot.rows.reserve(accounts_.size());
   snapshot.counts.reserve(counts);
@@ -74,19 +80,26 @@ Snapshot Accountant::close(double uptime, double seconds) {
 
   std::size_t first_metric = 0;
   for (auto& [key, account] : accounts_) {
-    const Plan& plan = (*plans_)[key.second];
+    const Plan& plan = account.ledger.plan();
     const std::size_t first_count = snapshot.counts.size();
     const auto open_counts = account.ledger.open_counts();
     snapshot.counts.insert(snapshot.counts.end(), open_counts.begin(), open_counts.end());
     const Interval last = account.ledger.close(
         seconds, uptime,
-        std::span(snapshot.metric_values).subspan(first_metric, plan.metrics.size()));
-    snapshot.rows.push_back({account.series, key.second, account.ledger.totals(), last, first_count,
-                             snapshot.event_totals.size(), first_metric});
+        std::span(snapshot.metric_values).subspan(first_metric, account.metric_values()));
+    snapshot.rows.push_back({account.series,
+                             key.second,
+                             account.ledger.totals(),
+                             last,
+                             first_count,
+                             snapshot.event_totals.size(),
+                             first_metric,
+                             {},
+                             account.in_focus});
     for (std::size_t i = 0; i < plan.events.size(); ++i) {
       snapshot.event_totals.push_back(account.ledger.event_total(i));
     }
-    first_metric += plan.metrics.size();
+    first_metric += account.metric_values();
     snapshot.host[key.second].last.add(last);
     withheld_intervals_ += last.withheld ? 1 : 0;
   }
@@ -101,6 +114,7 @@ Snapshot Accountant::close(double uptime, double seconds) {
       host.totals.all[i].add(row.last.gains.all[i], uptime);
     }
     if ((*plans_)[plan].level1) host.watch_level1(row.last);
+    if (!(*plans_)[plan].level2) row.last.level2 = {};  // a focus's is not the host's
     row.plan = plan;
     row.totals = host.totals;
     snapshot.trouble.push_back(host.trouble);

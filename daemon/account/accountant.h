@@ -15,7 +15,7 @@ class Accountant {
   using Plans = std::shared_ptr<const std::vector<Plan>>;
 
   // Call between intervals. A PMU keeps its position from one call to the next, and its totals.
-  void change_plans(Plans plans, int possible_cpus);
+  void change_plans(Plans plans, int possible_cpus, std::optional<Focus> focus = {});
 
   void charge(const std::shared_ptr<const Series>& series, const Reading& reading);
 
@@ -29,6 +29,9 @@ class Accountant {
   struct Account {
     std::shared_ptr<const Series> series;
     Ledger ledger;
+    bool in_focus = false;
+
+    std::size_t metric_values() const { return ledger.plan().metrics.size() * (in_focus ? 2 : 1); }
   };
   struct HostAccount {
     Figures<Total> totals;
@@ -40,6 +43,7 @@ class Accountant {
   };
 
   Plans plans_;
+  std::optional<Focus> focus_;
   std::vector<std::size_t> plan_by_cpu_;
   std::map<std::pair<SeriesId, std::size_t>, Account> accounts_;
   std::vector<HostAccount> host_;

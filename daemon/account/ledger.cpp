@@ -39,6 +39,8 @@ void Ledger::start_windows() {
   counts_.assign(plan_->layout.counters.size(), {});
   ipc_ = plan_->ipc ? Window(plan_->ipc->counters) : Window();
   stalls_ = plan_->stalls ? Window(plan_->stalls->counters) : Window();
+  long_counts_.clear();
+  long_seconds_ = 0;
   events_.clear();
   for (const NamedFormula& event : plan_->events) events_.push_back({Window(event.counters)});
 }
@@ -71,9 +73,7 @@ Interval Ledger::close(double seconds, double uptime, std::span<std::optional<do
   close_times(result);
   close_cycles(seconds, result);
   close_events(seconds, uptime, result);
-  for (std::size_t i = 0; i < metrics.size(); ++i) {
-    metrics[i] = evaluate_metric(plan_->metrics[i], seconds);
-  }
+  close_metrics(seconds, metrics);
   for (std::size_t i = 0; i < totals_.all.size(); ++i)
     totals_.all[i].add(result.gains.all[i], uptime);
   std::fill(counts_.begin(), counts_.end(), Estimate{});
@@ -128,10 +128,24 @@ void Ledger::close_events(double seconds, double uptime, Interval& result) {
   }
 }
 
-std::optional<double> Ledger::evaluate_metric(const NamedFormula& metric, double seconds) const {
+void Ledger::close_metrics(double seconds, std::span<std::optional<double>> values) {
+  const auto& metrics = plan_->metrics;
+  for (std::size_t i = 0; i < metrics.size(); ++i)
+    values[i] = evaluate_metric(metrics[i], counts_, seconds);
+  if (values.size() == metrics.size()) return;
+  long_seconds_ += seconds;
+  long_counts_.resize(counts_.size());
+  for (std::size_t i = 0; i < counts_.size(); ++i) long_counts_[i].add(counts_[i]);
+  for (std::size_t i = 0; i < metrics.size(); ++i) {
+    values[metrics.size() + i] = evaluate_metric(metrics[i], long_counts_, long_seconds_);
+  }
+}
+
+std::optional<double> Ledger::evaluate_metric(const NamedFormula& metric,
+                                              std::span<const Estimate> all, double seconds) const {
   std::array<double, kMostCounters> counts;
   for (std::size_t i = 0; i < metric.counters.size(); ++i) {
-    const auto count = counts_[metric.counters[i]].value();
+    const auto count = all[metric.counters[i]].value();
     if (!count) return std::nullopt;
     counts[i] = *count;
   }

@@ -16,13 +16,15 @@ class Ledger {
 
   void charge(const Reading& reading);
 
-  // Ends an interval, and fills one value for each of the plan's metrics.
+  // Ends an interval, and fills one value for each of the plan's metrics. If there is room for as
+  // many again, those are over all such intervals since the plan began.
   Interval close(double seconds, double uptime, std::span<std::optional<double>> metrics);
 
   // Totals carry on. Counts in doubt are dropped, and their CPU time becomes unmeasured.
   void change_plan(const Plan& plan);
 
   double waiting_cpu_seconds() const { return slots_.waiting_cpu_seconds() + unmeasured_seconds_; }
+  const Plan& plan() const { return *plan_; }
   std::span<const Estimate> open_counts() const { return counts_; }
   const Figures<Total>& totals() const { return totals_; }
   const Total& event_total(std::size_t event) const { return events_[event].total; }
@@ -38,7 +40,9 @@ class Ledger {
   void close_times(Interval& result);
   void close_cycles(double seconds, Interval& result);
   void close_events(double seconds, double uptime, Interval& result);
-  std::optional<double> evaluate_metric(const NamedFormula& metric, double seconds) const;
+  std::optional<double> evaluate_metric(const NamedFormula& metric, std::span<const Estimate> all,
+                                        double seconds) const;
+  void close_metrics(double seconds, std::span<std::optional<double>> values);
 
   const Plan* plan_;
   Figures<Total> totals_;
@@ -48,6 +52,9 @@ class Ledger {
   double measured_seconds_ = 0;
   double unmeasured_seconds_ = 0;
   Figures<Gain> software_;
+
+  std::vector<Estimate> long_counts_;
+  double long_seconds_ = 0;
 
   SlotBook slots_;
   Window ipc_;

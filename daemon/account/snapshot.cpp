@@ -2,8 +2,8 @@
 
 namespace topdown {
 
-std::vector<Missing> Snapshot::missing(std::size_t plan) const {
-  std::vector<Missing> all = (*plans)[plan].missing;
+std::vector<Missing> Snapshot::missing(std::size_t plan, bool in_focus) const {
+  std::vector<Missing> all = (*(in_focus ? focus->plans : plans))[plan].missing;
   if (const auto reason = trouble[plan]) {
     const std::string detail =
         *reason == Reason::kPmuBusy

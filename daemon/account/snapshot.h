@@ -25,6 +25,8 @@ struct Row {
   std::size_t first_event = 0;  // in Snapshot::event_totals
   std::size_t first_metric = 0;
   std::vector<std::string> notes;  // what a capture says about itself
+  // Then each metric has a second value after those of the interval: over the focus so far.
+  bool in_focus = false;
 };
 
 // What the daemon says about itself and the host.
@@ -47,6 +49,13 @@ struct Status {
   Each<Family, bool> disabled{};
 };
 
+// More is counted for one subtree for a while.
+struct Focus {
+  std::string cgroup;
+  double until = 0;                                // an uptime
+  std::shared_ptr<const std::vector<Plan>> plans;  // of the subtree, on the others' counters
+};
+
 // Everything that is served, as of one collection. It never changes.
 struct Snapshot {
   std::chrono::system_clock::time_point time;
@@ -63,12 +72,16 @@ struct Snapshot {
   std::vector<std::optional<Reason>> trouble;
   std::uint64_t withheld_intervals = 0;
 
+  std::optional<Focus> focus;
+
   Status status;
 
-  const Plan& plan_of(const Row& row) const { return (*plans)[row.plan]; }
+  const Plan& plan_of(const Row& row) const {
+    return (*(row.in_focus ? focus->plans : plans))[row.plan];
+  }
 
   // What was asked of a plan and is not being measured.
-  std::vector<Missing> missing(std::size_t plan) const;
+  std::vector<Missing> missing(std::size_t plan, bool in_focus = false) const;
   bool has_level1(std::size_t plan) const { return (*plans)[plan].level1 && !trouble[plan]; }
 };
 

@@ -30,6 +30,12 @@ Hierarchy choose_hierarchy(const Config& config) {
   return {*mounts.v2};
 }
 
+void put_settings(Status& status, const Config& config) {
+  status.interval = std::chrono::duration<double>(config.interval).count();
+  status.scrape_interval = std::chrono::duration<double>(config.web.scrape_interval).count();
+  for (const Family family : config.disabled_families) status.disabled[index_of(family)] = true;
+}
+
 HostPaths host_paths(const Config& config) {
   return {config.path.sysfs, config.path.procfs};
 }
@@ -98,6 +104,8 @@ void log_plans(const std::vector<Plan>& plans) {
                    first->detail);
       first = next;
     }
+    if (plan.pmu == kNoPmu)
+      spdlog::info("to see published readings of real CPUs instead, run `make demo`");
   }
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "account/snapshot.h"
 #include "collect/engine.h"
 #include "config/config.h"
 #include "plan/planner.h"
@@ -19,6 +20,9 @@ struct Hierarchy {
 // Throws Error if the engine that is asked for has no hierarchy to work with.
 Hierarchy choose_hierarchy(const Config& config);
 
+// The settings that say how snapshots are served.
+void put_settings(Status& status, const Config& config);
+
 HostPaths host_paths(const Config& config);
 PlanRequest plan_request(const Config& config);
 
@@ -29,6 +33,16 @@ struct Counting {
   std::unique_ptr<Engine> engine;
   EngineKind kind = EngineKind::kAuto;
   std::string why_not_bpf;
+
+  // During a focus, `plans` are the focus's.
+  struct Focused {
+    Focus focus;
+    std::shared_ptr<const std::vector<Plan>> others;  // for the cgroups outside it
+    std::shared_ptr<const std::vector<Plan>> usual;   // to go back to
+  };
+  std::optional<Focused> focused;
+
+  const std::vector<Plan>& usual_plans() const { return *(focused ? focused->usual : plans); }
 };
 
 // Starts counting.engine, of counting.kind or the best there is. It may lower the roster's limit,

@@ -4,13 +4,13 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 
 #include <array>
-#include <csignal>
 
+#include "app/inbox.h"
 #include "app/monitor.h"
 #include "base/version.h"
+#include "capture/replay.h"
 #include "http/server.h"
 #include "pmu/permission.h"
 #include "serve/routes.h"
@@ -25,23 +25,6 @@ constexpr std::chrono::milliseconds kFirstInterval{100};
 
 double steady_seconds() {
   return std::chrono::duration<double>(Clock::now().time_since_epoch()).count();
-}
-
-// Must come before any thread starts, since threads inherit the mask.
-Fd take_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::signal(SIGPIPE, SIG_IGN);  // a log reader that goes away must not end the daemon
-  Fd fd(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
-  if (!fd) throw Error::from_errno(errno, "cannot wait for signals");
-  return fd;
-}
-
-int pending_signal(const Fd& signals) {
-  signalfd_siginfo info{};
-  return ::read(signals.get(), &info, sizeof info) > 0 ? static_cast<int>(info.ssi_signo) : 0;
 }
 
 // Each event on each CPU is a descriptor, and the usual soft limit is 1,024.
@@ -60,54 +43,95 @@ std::string url_of(const ListenAddress& address) {
   return fmt::format("http://{}:{}/metrics", host, address.port);
 }
 
-// Follows cgroups until the deadline, and returns 0; or until a signal, and returns that.
-int wait_until(Clock::time_point deadline, const Fd& signals, Monitor& monitor) {
-  std::array<pollfd, 2> sources{{{signals.get(), POLLIN}, {monitor.cgroup_changes_fd(), POLLIN}}};
-  do {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-    const int timeout = static_cast<int>(std::max<std::int64_t>(left.count(), 0));
-    if (::poll(sources.data(), sources.size(), timeout) <= 0) continue;
-    if (sources[0].revents != 0) return pending_signal(signals);
-    monitor.follow_cgroups();
-  } while (Clock::now() < deadline);
-  return 0;
+// The server, and the rhythm in which snapshots reach it.
+class Publisher {
+ public:
+  Publisher(const Config& config, Orders orders)
+      : socket_(config.socket),
+        routes_(std::move(orders)),
+        server_(config.web.listen_addresses, config.socket,
+                [this](const Request& request) { return routes_.answer(request); }) {}
+
+  // Returns whether a descriptor became readable before the interval ended.
+  bool wait(std::span<pollfd> sources) {
+    if (deadline_ == Clock::time_point()) deadline_ = Clock::now() + kFirstInterval;
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline_ - Clock::now());
+    return left.count() > 0 &&
+           ::poll(sources.data(), sources.size(), static_cast<int>(left.count())) != 0;
+  }
+
+  void publish(Snapshot snapshot, Config::Duration interval) {
+    routes_.publish(std::make_shared<const Snapshot>(std::move(snapshot)));
+    server_.wake();
+    if (!std::exchange(ready_, true)) {
+      for (const auto& address : server_.addresses()) spdlog::info("serving {}", url_of(address));
+      spdlog::info("serving the socket {}", socket_.string());
+    }
+    // An interval that was cut short begins the rhythm anew, and missed ones are not made up for.
+    const auto now = Clock::now();
+    deadline_ =
+        deadline_ <= now && now < deadline_ + interval ? deadline_ + interval : now + interval;
+  }
+
+ private:
+  std::filesystem::path socket_;
+  Routes routes_;
+  HttpServer server_;
+  Clock::time_point deadline_;
+  bool ready_ = false;
+};
+
+void count(const Config& config, const std::function<Config()>& reread, Inbox& inbox) {
+  raise_descriptor_limit();
+  // Before the socket, whose folder an unprivileged user cannot make either.
+  demand_permission(linux_syscalls(), host_paths(config));
+  Publisher publisher(config, inbox.orders());
+  Monitor monitor(config, choose_hierarchy(config), linux_syscalls(), steady_seconds);
+
+  std::array<pollfd, 2> sources{{{inbox.fd(), POLLIN}, {monitor.cgroup_changes_fd(), POLLIN}}};
+  for (;;) {
+    while (publisher.wait(sources) && sources[0].revents == 0) monitor.follow_cgroups();
+    const Inbox::Mail mail = inbox.take();
+    if (mail.stop) return;
+    if (mail.reload) {
+      monitor.reload(reread);
+      spdlog::set_level(spdlog::level::from_str(monitor.config().log_level));
+    }
+    if (mail.focus) monitor.focus(mail.focus->cgroup, mail.focus->metrics, mail.focus->seconds);
+    publisher.publish(monitor.collect(), monitor.config().interval);
+  }
+}
+
+void replay(const Config& config, Inbox& inbox) {
+  Replay player(*config.replay, config.cpuid, config.smt, config.level);
+  Publisher publisher(config, {});
+  spdlog::warn("replaying {}: nothing of this host is measured", config.replay->string());
+  const double start = steady_seconds();
+  pollfd source{inbox.fd(), POLLIN};
+  for (double last = 0;;) {
+    while (publisher.wait({&source, 1})) {
+      if (inbox.take().stop) return;
+    }
+    if (inbox.take().stop) return;
+    const double uptime = steady_seconds() - start;
+    Snapshot snapshot = player.next(uptime, uptime - std::exchange(last, uptime));
+    put_settings(snapshot.status, config);
+    publisher.publish(std::move(snapshot), config.interval);
+  }
 }
 
 }  // namespace
 
 void run_daemon(const Config& config, const std::function<Config()>& reread) {
-  const Fd signals = take_signals();
+  Inbox inbox;
   spdlog::set_default_logger(spdlog::stderr_logger_mt("topdownd"));
   spdlog::set_pattern("%Y-%m-%dT%T.%e%z %l: %v");
   spdlog::set_level(spdlog::level::from_str(config.log_level));
-  raise_descriptor_limit();
-  // Before the socket, whose folder an unprivileged user cannot make either.
-  demand_permission(linux_syscalls(), host_paths(config));
-
-  Routes routes;
-  HttpServer server(config.web.listen_addresses, config.socket,
-                    [&](const Request& request) { return routes.answer(request); });
   spdlog::info("topdownd {}", version());
-  Monitor monitor(config, choose_hierarchy(config), linux_syscalls(), steady_seconds);
-
-  auto deadline = Clock::now() + kFirstInterval;
-  for (bool ready = false;; ready = true) {
-    const int signal = wait_until(deadline, signals, monitor);
-    if (signal == SIGTERM || signal == SIGINT) break;
-    if (signal == SIGHUP) {
-      monitor.reload(reread);
-      spdlog::set_level(spdlog::level::from_str(monitor.config().log_level));
-      deadline = Clock::now();
-    }
-    routes.publish(std::make_shared<const Snapshot>(monitor.collect()));
-    server.wake();
-    if (!ready) {
-      for (const auto& address : server.addresses()) spdlog::info("serving {}", url_of(address));
-      spdlog::info("serving the socket {}", config.socket.string());
-    }
-    // After a stall, missed intervals are not made up for.
-    deadline += monitor.config().interval;
-    if (deadline < Clock::now()) deadline = Clock::now() + monitor.config().interval;
+  if (config.replay) {
+    replay(config, inbox);
+  } else {
+    count(config, reread, inbox);
   }
   spdlog::info("stopping");
 }

@@ -2,6 +2,7 @@
 
 #include "app/counting.h"
 #include "app/daemon.h"
+#include "capture/replay.h"
 #include "config/command_line.h"
 
 namespace topdown {
@@ -11,7 +12,11 @@ namespace {
 void check_config(const Invocation& invocation) {
   const Config& config = invocation.config;
   if (config.pmu_events) check_catalog(*config.pmu_events);
-  consult_catalog(discover_host(host_paths(config), config.cpuid), plan_request(config).catalog);
+  if (config.replay) {
+    Replay(*config.replay, config.cpuid, config.smt, config.level).next(0, 1);
+  } else {
+    consult_catalog(discover_host(host_paths(config), config.cpuid), plan_request(config).catalog);
+  }
   fmt::print("{} is valid\n", invocation.file ? invocation.file->string() : "the configuration");
 }
 

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "app/focus.h"
+#include "base/text.h"
+
 namespace topdown {
 namespace {
 
@@ -30,6 +33,7 @@ void demand_reloadable(const Config& running, const Config& wanted) {
   demand(running.engine == wanted.engine, "engine");
   demand(running.cgroups == wanted.cgroups, "cgroups");
   demand(running.path == wanted.path, "path");
+  demand(running.replay == wanted.replay, "replay");
 }
 
 // A plan made while the PMU is still busy must not replace a better one.
@@ -66,8 +70,8 @@ Counting Monitor::plan(const Config& config) const {
   Counting counting{.host = std::make_shared<Host>(discover_host(host_paths(config), config.cpuid)),
                     .kind = counting_.kind,
                     .why_not_bpf = counting_.why_not_bpf};
-  counting.plans = std::make_shared<const std::vector<Plan>>(
-      keep_positions(*counting_.plans, plan_host(syscalls_, *counting.host, plan_request(config))));
+  counting.plans = std::make_shared<const std::vector<Plan>>(keep_positions(
+      counting_.usual_plans(), plan_host(syscalls_, *counting.host, plan_request(config))));
   return counting;
 }
 
@@ -81,10 +85,13 @@ void Monitor::start(Counting& counting, const Config& config) {
 
 void Monitor::adopt(Counting counting) {
   counting_ = std::move(counting);
-  accountant_.change_plans(counting_.plans, counting_.host->possible_cpus);
+  const auto& focused = counting_.focused;
+  accountant_.change_plans(focused ? focused->others : counting_.plans,
+                           counting_.host->possible_cpus,
+                           focused ? std::optional(focused->focus) : std::nullopt);
   retry_delay_ = kFirstRetrySeconds;
   next_retry_ = uptime() + retry_delay_;
-  log_plans(*counting_.plans);
+  if (!focused) log_plans(*counting_.plans);
 }
 
 void Monitor::follow_cgroups() {
@@ -114,8 +121,42 @@ void Monitor::reload(const std::function<Config()>& read) {
   }
 }
 
+void Monitor::focus(const std::string& cgroup, const std::vector<std::string>& metrics,
+                    double seconds) {
+  if (seconds == 0) {
+    if (counting_.focused && counting_.focused->focus.cgroup == cgroup)
+      counting_.focused->focus.until = 0;
+    return;
+  }
+  try {
+    Config more = config_;
+    more.level = 2;
+    more.metrics.insert(more.metrics.end(), metrics.begin(), metrics.end());
+    Counting counting = plan(more);
+    const Counting& latest = next_ ? *next_ : counting_;
+    const auto usual = latest.focused ? latest.focused->usual : latest.plans;
+    const auto others = std::make_shared<std::vector<Plan>>(without_focus(*counting.plans, *usual));
+    start(counting, config_);
+    counting.focused = {{cgroup, uptime() + seconds, counting.plans}, others, usual};
+    next_ = std::move(counting);
+    spdlog::info("focusing on {} for {} s", printable(cgroup), seconds);
+  } catch (const Error& error) {
+    note_errors({fmt::format("cannot focus on {}: {}", printable(cgroup), error.what())});
+  }
+}
+
+void Monitor::end_focus() {
+  Counting counting{.host = counting_.host,
+                    .plans = counting_.focused->usual,
+                    .kind = counting_.kind,
+                    .why_not_bpf = counting_.why_not_bpf};
+  start(counting, config_);
+  next_ = std::move(counting);
+}
+
 void Monitor::replan_if_needed(const std::vector<int>& online) {
-  const auto& plans = *counting_.plans;
+  if (!next_ && counting_.focused && uptime() >= counting_.focused->focus.until) end_focus();
+  const auto& plans = counting_.usual_plans();
   const auto is_planned = [&](int cpu) {
     return std::any_of(plans.begin(), plans.end(), [&](const Plan& plan) {
       return std::binary_search(plan.cpus.begin(), plan.cpus.end(), cpu);
@@ -210,9 +251,8 @@ Status Monitor::status(const Snapshot& snapshot, const std::vector<int>& online)
                 .folded_cgroups = roster_.folded() + counting_.engine->unwatched_cgroups(),
                 .collection_errors = errors_,
                 .last_error = last_error_,
-                .last_reload_successful = last_reload_successful_,
-                .interval = in_seconds(config_.interval),
-                .scrape_interval = in_seconds(config_.web.scrape_interval)};
+                .last_reload_successful = last_reload_successful_};
+  put_settings(status, config_);
   for (std::size_t plan = 0; plan < snapshot.plans->size(); ++plan) {
     if (!snapshot.has_level1(plan)) continue;
     for (const int cpu : (*snapshot.plans)[plan].cpus) {
@@ -222,7 +262,6 @@ Status Monitor::status(const Snapshot& snapshot, const std::vector<int>& online)
   const int online_cpus = static_cast<int>(online.size());
   status.unmeasured_cpus = std::max(online_cpus - status.measured_cpus, 0);
   status.offline_cpus = std::max(counting_.host->present_cpus - online_cpus, 0);
-  for (const Family family : config_.disabled_families) status.disabled[index_of(family)] = true;
   return status;
 }
 

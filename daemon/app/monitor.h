@@ -29,6 +29,10 @@ class Monitor {
   // goes on as before.
   void reload(const std::function<Config()>& read);
 
+  // Adds level 2 and these metric groups for a subtree, from the next collect() on. 0 seconds end
+  // a focus on that subtree; so does any other change of plan.
+  void focus(const std::string& cgroup, const std::vector<std::string>& metrics, double seconds);
+
   const Config& config() const { return config_; }
 
  private:
@@ -36,6 +40,7 @@ class Monitor {
   Counting plan(const Config& config) const;
   void start(Counting& counting, const Config& config);
   void replan_if_needed(const std::vector<int>& online);
+  void end_focus();
   void adopt(Counting counting);
   void tidy_series();
   void note_errors(const std::vector<std::string>& errors);

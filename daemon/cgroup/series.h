@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace topdown {
 
@@ -12,6 +13,13 @@ struct Series {
   SeriesId id = 0;
   std::string cgroup;
   std::string unit;
+
+  // Whether this is the cgroup `subtree` or one below it.
+  bool is_within(std::string_view subtree) const {
+    while (subtree.ends_with('/')) subtree.remove_suffix(1);
+    return cgroup.starts_with(subtree) &&
+           (cgroup.size() == subtree.size() || cgroup[subtree.size()] == '/');
+  }
 };
 
 }  // namespace topdown

@@ -125,6 +125,10 @@ Invocation read_invocation(const std::vector<std::string>& arguments,
                         .check_config = app.count("--check-config") > 0};
   if (invocation.file) invocation.config = read_config_file(*invocation.file);
   for (const Setting& setting : settings()) apply_overrides(invocation.config, setting, app);
+  if (invocation.config.smt && !invocation.config.replay) {
+    throw Error(
+        "--smt describes a capture, so it needs --replay; a live host's is read from sysfs");
+  }
   return invocation;
 }
 

@@ -40,6 +40,7 @@ struct Config {
     std::filesystem::path sysfs = "/sys";
     std::filesystem::path procfs = "/proc";
     std::optional<std::filesystem::path> cgroupfs;
+    std::filesystem::path rootfs = "/";
 
     bool operator==(const Paths&) const = default;
   };
@@ -55,6 +56,8 @@ struct Config {
   std::vector<std::pair<std::string, std::string>> compound_events;
   std::optional<std::filesystem::path> pmu_events;
   std::string cpuid;
+  std::optional<std::filesystem::path> replay;
+  std::optional<bool> smt;  // of the replayed host
   Cgroups cgroups;
   std::set<Family> disabled_families;
   Paths path;

@@ -13,6 +13,8 @@ namespace {
 
 constexpr auto kLogLevels = std::to_array<std::string_view>({"debug", "info", "warn", "error"});
 
+constexpr auto kOnOff = std::to_array<std::string_view>({"on", "off"});
+
 template <typename T>
 void add_once(std::vector<T>& list, T entry) {
   if (std::find(list.begin(), list.end(), entry) != list.end()) return;
@@ -101,6 +103,16 @@ constexpr auto kSettings = std::to_array<Setting>({
      .placeholder = "ID",
      .help = "Take the CPU for this model: GenuineIntel-6-8F-8, 0x410fd4f0",
      .set = [](Config& c, const Value& v) { c.cpuid = v.cpuid(); }},
+    {.key = "replay",
+     .flag = "--replay",
+     .placeholder = "FILE",
+     .help = "Serve a perf stat capture or a recording instead of counting",
+     .set = [](Config& c, const Value& v) { c.replay = v.optional_path(); }},
+    {.key = "smt",
+     .flag = "--smt",
+     .placeholder = "on|off",
+     .help = "Whether the replayed host had SMT on",
+     .set = [](Config& c, const Value& v) { c.smt = v.one_of(kOnOff) == "on"; }},
     {.key = "cgroups.depth",
      .set = [](Config& c, const Value& v) { c.cgroups.depth = v.number(0, 100); }},
     {.key = "cgroups.services",
@@ -132,6 +144,12 @@ constexpr auto kSettings = std::to_array<Setting>({
      .placeholder = "DIR",
      .help = "Where cgroups are mounted, instead of asking the mount table",
      .set = [](Config& c, const Value& v) { c.path.cgroupfs = v.optional_path(); }},
+    {.key = "path.rootfs",
+     .flag = "--path.rootfs",
+     .placeholder = "DIR",
+     .preset = "/",
+     .help = "The host's root, only for finding the names of pods and containers",
+     .set = [](Config& c, const Value& v) { c.path.rootfs = v.path(); }},
     {.key = "log_level",
      .flag = "--log.level",
      .placeholder = "debug|info|warn|error",

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/duration.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "config/duration.h"
 
 namespace topdown {
 namespace {

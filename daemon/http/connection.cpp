@@ -40,7 +40,7 @@ Response refusal_of_unreadable(error_code error, const HttpLimits& limits) {
   return refusal(http::status::bad_request, "malformed request: " + error.message());
 }
 
-Response answer(const http::request_header<>& header, const Handler& handler) {
+Response answer(const http::request_header<>& header, bool on_socket, const Handler& handler) {
   auto request = parse_target(header.target());
   if (!request) return refusal(http::status::bad_request, "malformed path or percent escape");
   request->method = header.method() == http::verb::head ? "GET" : header.method_string();
@@ -50,6 +50,7 @@ Response answer(const http::request_header<>& header, const Handler& handler) {
   }
   request->accepts_gzip = allows_gzip(encodings);
   try {
+    request->on_socket = on_socket;
     return handler(*request);
   } catch (const std::exception& error) {
     spdlog::error("cannot answer {}: {}", printable(request->path), error.what());
@@ -159,7 +160,9 @@ class BeastConnection final : public Connection,
     framing_ = {.http_1_1 = request.version() >= 11,
                 .keep_alive = request.keep_alive(),
                 .head_only = request.method() == http::verb::head};
-    Response response = answer(request, shared_.handler);
+    boost::system::error_code gone;
+    const bool on_socket = socket_.local_endpoint(gone).protocol().family() == AF_UNIX;
+    Response response = answer(request, on_socket, shared_.handler);
     if (response.stream && shared_.streams.size() >= shared_.limits.streams) {
       response = refusal(http::status::service_unavailable,
                          fmt::format("the limit of {} streams is reached", shared_.limits.streams));

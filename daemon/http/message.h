@@ -12,6 +12,7 @@ struct Request {
   std::string path;                          // percent-decoded
   std::map<std::string, std::string> query;  // percent-decoded
   bool accepts_gzip = false;
+  bool on_socket = false;  // the Unix one, whose permissions say who may change the daemon
 };
 
 struct Response {

@@ -66,15 +66,13 @@ Json row_json(const Snapshot& snapshot, const Row& row) {
     if (const auto value = snapshot.metric_values[row.first_metric + i]) {
       json["metrics"][plan.metrics[i].name] = *value;
     }
+    if (!row.in_focus) continue;
+    if (const auto value = snapshot.metric_values[row.first_metric + plan.metrics.size() + i]) {
+      json["focus_metrics"][plan.metrics[i].name] = *value;
+    }
   }
   json["notes"] = notes_of(snapshot, row);
   return json;
-}
-
-bool is_within(std::string_view cgroup, std::string_view subtree) {
-  while (subtree.ends_with('/')) subtree.remove_suffix(1);
-  return cgroup.starts_with(subtree) &&
-         (cgroup.size() == subtree.size() || cgroup[subtree.size()] == '/');
 }
 
 Json missing_json(const std::vector<Missing>& entries, const char* key) {
@@ -125,11 +123,15 @@ std::string snapshot_json(const Snapshot& snapshot, std::string_view subtree) {
   Json head = {{"time", timestamp(snapshot.time)},
                {"seconds", snapshot.seconds},
                {"source", name_of(snapshot.status.source)}};
+  if (const auto& focus = snapshot.focus) {
+    head["focus"] = {{"cgroup", focus->cgroup},
+                     {"seconds_left", std::max(focus->until - snapshot.uptime, 0.0)}};
+  }
   for (const Row& row : snapshot.host) head["host"].push_back(row_json(snapshot, row));
 
   std::vector<const Row*> rows;
   for (const Row& row : snapshot.rows) {
-    if (is_within(row.series->cgroup, subtree)) rows.push_back(&row);
+    if (row.series->is_within(subtree)) rows.push_back(&row);
   }
   std::stable_sort(rows.begin(), rows.end(), [](const Row* a, const Row* b) {
     return a->series->cgroup < b->series->cgroup;
@@ -186,6 +188,14 @@ std::string plan_json(const Snapshot& snapshot) {
     pmu["left_out"] = missing_json(plan.left_out, "what");
   }
   return dump({{"pmus", pmus}}) + "\n";
+}
+
+std::string focus_json(const FocusOrder& order) {
+  Json json = {{"cgroup", order.cgroup}, {"seconds", order.seconds}};
+  if (order.category) json["category"] = name_of(*order.category);
+  json["metrics"] = order.metrics;
+  json["notes"] = order.notes;
+  return dump(json) + "\n";
 }
 
 std::string error_json(std::string_view message) {

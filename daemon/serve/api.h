@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "account/snapshot.h"
+#include "serve/orders.h"
 
 namespace topdown {
 
@@ -13,6 +14,7 @@ namespace topdown {
 std::string snapshot_json(const Snapshot& snapshot, std::string_view subtree);
 std::string status_json(const Snapshot& snapshot);
 std::string plan_json(const Snapshot& snapshot);
+std::string focus_json(const FocusOrder& order);
 std::string error_json(std::string_view message);
 
 }  // namespace topdown

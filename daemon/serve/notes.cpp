@@ -12,7 +12,11 @@ void note_estimates(const Plan& plan, const Interval& last, std::vector<std::str
     notes.emplace_back("level 1 is an estimate on this core");
   }
   for (std::size_t i = 0; plan.level2 && last.level2.whole > 0 && i < kCount<Category>; ++i) {
-    if (plan.level2->quality[i] == Quality::kEstimate) {
+    bool is_split = false;
+    for (std::size_t child = 0; child < kCount<Subcategory>; ++child) {
+      is_split |= index_of(kParents[child]) == i && last.level2.parts[child];
+    }
+    if (is_split && plan.level2->quality[i] == Quality::kEstimate) {
       notes.push_back(fmt::format("the split of {} is an estimate", kNames<Category>[i]));
     }
   }
@@ -33,7 +37,7 @@ std::vector<std::string> notes_of(const Snapshot& snapshot, const Row& row) {
         return note.starts_with("no level1");
       }));
   if (!ran && !lacks_counts) notes.emplace_back("did not run");
-  for (const Missing& missing : snapshot.missing(row.plan)) {
+  for (const Missing& missing : snapshot.missing(row.plan, row.in_focus)) {
     // The host's row has the whole story, which would swamp a thousand cgroups.
     notes.push_back(
         fmt::format("no {}: {}", missing.what,

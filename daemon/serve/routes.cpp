@@ -1,19 +1,32 @@
 #include "serve/routes.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
+#include "base/duration.h"
 #include "base/text.h"
 #include "http/gzip.h"
 #include "page/page.h"
 #include "serve/api.h"
 #include "serve/exposition.h"
+#include "serve/recording.h"
 
 namespace topdown {
 namespace {
 
-constexpr std::array<std::string_view, 7> kPaths = {
-    "/metrics", "/-/healthy", "/-/ready", "/v1/status", "/v1/plan", "/v1/snapshot", "/v1/watch"};
+constexpr std::array<std::string_view, 8> kPaths = {"/metrics",   "/-/healthy", "/-/ready",
+                                                    "/v1/status", "/v1/plan",   "/v1/snapshot",
+                                                    "/v1/watch",  "/v1/counts"};
+constexpr std::array<std::string_view, 2> kPostPaths = {"/v1/focus", "/v1/reload"};
+
+constexpr std::chrono::milliseconds kUsualFocus = std::chrono::seconds(30);
+constexpr std::chrono::milliseconds kLongestFocus = std::chrono::minutes(10);
+
+bool has(std::span<const std::string_view> names, std::string_view name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
 
 Response reply(int status, const char* type, std::string body) {
   return {status, type, {}, std::make_shared<const std::string>(std::move(body))};
@@ -32,6 +45,24 @@ Response failure(const Request& request, int status, const std::string& message)
                                           : text(status, message + "\n");
 }
 
+// A misspelt filter must not pass the whole host off as one cgroup.
+std::optional<Response> refuse_other_parameters(const Request& request,
+                                                const std::vector<std::string_view>& known) {
+  for (const auto& [name, value] : request.query) {
+    if (has(known, name)) continue;
+    return failure(request, 400,
+                   fmt::format("unknown parameter {}; expected {}", printable(name),
+                               fmt::join(known, " or ")));
+  }
+  return std::nullopt;
+}
+
+std::string subtree_of(const Request& request) {
+  const auto asked = request.query.find("cgroup");
+  if (asked == request.query.end()) return "/";
+  return fmt::format("/{}", fmt::join(split(asked->second, '/'), "/"));
+}
+
 }  // namespace
 
 void Routes::publish(std::shared_ptr<const Snapshot> snapshot) {
@@ -47,34 +78,67 @@ std::shared_ptr<const Snapshot> Routes::latest() const {
 Response Routes::answer(const Request& request) {
   const std::string& path = request.path;
   auto page = page_response(path);
-  if (!page && std::find(kPaths.begin(), kPaths.end(), path) == kPaths.end()) {
-    return failure(request, 404, "no such route; / lists them");
-  }
-  if (request.method != "GET") {
-    Response refusal = failure(request, 405, "this route takes GET");
-    refusal.headers["Allow"] = "GET, HEAD";
+  const bool changes = has(kPostPaths, path);
+  if (!page && !changes && !has(kPaths, path)) return failure(request, 404, "no such route");
+  if (request.method != (changes ? "POST" : "GET")) {
+    Response refusal =
+        failure(request, 405, changes ? "this route takes POST" : "this route takes GET");
+    refusal.headers["Allow"] = changes ? "POST" : "GET, HEAD";
     return refusal;
   }
+  if (changes && !request.on_socket)
+    return failure(request, 403, "this route is only on the Unix socket");
   if (page) return std::move(*page);
   if (path == "/-/healthy") return text(200, "healthy\n");
 
   const auto snapshot = latest();
   if (!snapshot) return failure(request, 503, "not ready: counting has not begun");
+  if (changes) return order(request, *snapshot);
   if (path == "/-/ready") return text(200, "ready\n");
   if (path == "/metrics") return metrics(snapshot, request.accepts_gzip);
   if (path == "/v1/status") return json(status_json(*snapshot));
   if (path == "/v1/plan") return json(plan_json(*snapshot));
+  if (path == "/v1/counts") return stream(recording_line);
 
-  std::string subtree = "/";
-  for (const auto& [name, value] : request.query) {
-    // A misspelt filter must not pass the whole host off as one cgroup.
-    if (name != "cgroup") {
-      return failure(request, 400,
-                     "unknown parameter " + printable(name) + "; the only one is cgroup");
-    }
-    subtree = value.starts_with('/') ? value : "/" + value;
+  if (auto refusal = refuse_other_parameters(request, {"cgroup"})) return *refusal;
+  const auto render = [subtree = subtree_of(request)](const Snapshot& each) {
+    return snapshot_json(each, subtree);
+  };
+  return path == "/v1/watch" ? stream(render) : json(render(*snapshot));
+}
+
+Response Routes::order(const Request& request, const Snapshot& snapshot) const {
+  if (!orders_.reload) return failure(request, 409, "a replay cannot be changed");
+  if (request.path == "/v1/focus") return focus(request, snapshot);
+  // Planning anew takes a while, and this thread has scrapes to answer.
+  orders_.reload();
+  return reply(202, "application/json", "{}\n");
+}
+
+Response Routes::focus(const Request& request, const Snapshot& snapshot) const {
+  if (auto refusal = refuse_other_parameters(request, {"cgroup", "duration"})) return *refusal;
+  if (!request.query.contains("cgroup")) return failure(request, 400, "a focus needs ?cgroup=PATH");
+  const auto asked = request.query.find("duration");
+  const auto duration = asked == request.query.end() ? kUsualFocus : parse_duration(asked->second);
+  if (!duration || *duration > kLongestFocus) {
+    return failure(request, 400, "duration: expected one like 30s, of at most 10m");
   }
-  return path == "/v1/watch" ? watch(subtree) : json(snapshot_json(*snapshot, subtree));
+  const std::string cgroup = subtree_of(request);
+  const auto order =
+      duration->count() == 0
+          ? FocusOrder{cgroup}
+          : choose_focus(snapshot, cgroup, std::chrono::duration<double>(*duration).count());
+  if (!order)
+    return failure(
+        request, 404,
+        printable(cgroup) + " has no series: it has not run, or it is folded into an ancestor");
+  const auto counts_hardware = [](const Plan& plan) { return plan.rung != Rung::kSoftware; };
+  if (std::none_of(snapshot.plans->begin(), snapshot.plans->end(), counts_hardware)) {
+    return failure(request, 409,
+                   "a focus needs hardware counters: " + snapshot.missing(0).at(0).detail);
+  }
+  orders_.focus(*order);
+  return json(focus_json(*order));
 }
 
 Response Routes::metrics(const std::shared_ptr<const Snapshot>& snapshot, bool gzipped) {
@@ -94,13 +158,14 @@ Response Routes::metrics(const std::shared_ptr<const Snapshot>& snapshot, bool g
   return response;
 }
 
-Response Routes::watch(const std::string& subtree) {
+Response Routes::stream(std::function<std::string(const Snapshot&)> render) {
   return {.content_type = "application/x-ndjson",
-          .stream = [this, subtree, sent = std::weak_ptr<const Snapshot>()]() mutable {
+          .stream = [this, render = std::move(render),
+                     sent = std::weak_ptr<const Snapshot>()]() mutable {
             const auto snapshot = latest();
             if (sent.lock() == snapshot) return std::string();
             sent = snapshot;
-            return snapshot_json(*snapshot, subtree);
+            return render(*snapshot);
           }};
 }
 

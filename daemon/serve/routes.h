@@ -6,12 +6,15 @@
 
 #include "account/snapshot.h"
 #include "http/message.h"
+#include "serve/orders.h"
 
 namespace topdown {
 
 // Answers requests from the latest snapshot, so that none ever touches a counter.
 class Routes {
  public:
+  explicit Routes(Orders orders = {}) : orders_(std::move(orders)) {}
+
   // Any thread may publish. Only one may call answer() and its streams.
   void publish(std::shared_ptr<const Snapshot> snapshot);
   Response answer(const Request& request);
@@ -28,8 +31,11 @@ class Routes {
 
   std::shared_ptr<const Snapshot> latest() const;
   Response metrics(const std::shared_ptr<const Snapshot>& snapshot, bool gzipped);
-  Response watch(const std::string& subtree);
+  Response stream(std::function<std::string(const Snapshot&)> render);
+  Response order(const Request& request, const Snapshot& snapshot) const;
+  Response focus(const Request& request, const Snapshot& snapshot) const;
 
+  Orders orders_;
   mutable std::mutex mutex_;
   std::shared_ptr<const Snapshot> latest_;
   Rendered rendered_;

@@ -1,0 +1,48 @@
+#include "app/inbox.h"
+
+#include <sys/signalfd.h>
+
+#include <csignal>
+
+namespace topdown {
+namespace {
+
+// An order wakes the counting thread as a signal does, so that it has one thing to wait for.
+constexpr int kFocusSignal = SIGUSR1;
+
+}  // namespace
+
+Inbox::Inbox() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP, kFocusSignal}) sigaddset(&signals, signal);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);  // a log reader that goes away must not end the daemon
+  signals_ = Fd(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!signals_) throw Error::from_errno(errno, "cannot wait for signals");
+}
+
+Orders Inbox::orders() {
+  return {.focus =
+              [this](const FocusOrder& order) {
+                const std::lock_guard lock(mutex_);
+                // The end of an earlier focus must not cancel one that has yet to begin.
+                if (order.seconds == 0 && focus_ && focus_->cgroup != order.cgroup) return;
+                focus_ = order;
+                ::kill(::getpid(), kFocusSignal);
+              },
+          .reload = [] { ::kill(::getpid(), SIGHUP); }};
+}
+
+Inbox::Mail Inbox::take() {
+  Mail mail;
+  for (signalfd_siginfo info{}; ::read(signals_.get(), &info, sizeof info) > 0;) {
+    mail.stop |= info.ssi_signo == SIGTERM || info.ssi_signo == SIGINT;
+    mail.reload |= info.ssi_signo == SIGHUP;
+  }
+  const std::lock_guard lock(mutex_);
+  mail.focus = std::exchange(focus_, std::nullopt);
+  return mail;
+}
+
+}  // namespace topdown

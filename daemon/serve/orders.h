@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "account/snapshot.h"
+
+namespace topdown {
+
+struct FocusOrder {
+  std::string cgroup;
+  double seconds = 0;  // 0 ends a focus on this cgroup
+  std::optional<Category> category;
+  std::vector<std::string> metrics;
+  std::vector<std::string> notes;
+};
+
+// How the POST routes reach whoever counts. Neither may block. Under a replay there are none.
+struct Orders {
+  std::function<void(const FocusOrder&)> focus;
+  std::function<void()> reload;
+};
+
+// Chooses the metric groups that explain a subtree's largest category. Nothing if it has no series.
+std::optional<FocusOrder> choose_focus(const Snapshot& snapshot, const std::string& cgroup,
+                                       double seconds);
+
+}  // namespace topdown
