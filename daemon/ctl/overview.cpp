@@ -17,11 +17,18 @@ constexpr std::size_t kLongestFilter = 200;
 constexpr std::size_t kSelectionLines = 4;
 constexpr std::size_t kLeastRowsBesideSelection = 6;
 
+// A replay of readings from many machines, whose rows for the host would only repeat the cgroups'.
+bool is_collection(const Report& report) {
+  return report.is_replay() && report.host.size() > 1 &&
+         report.host.size() == report.cgroups.size();
+}
+
 Lines head_lines(const Report& report, const RowTable& table, const Look& look) {
   Lines lines;
-  add_host_notes(lines, report, look);
+  if (!is_collection(report)) add_host_notes(lines, report, look);
   if (table.has_slots()) lines.push_back(table.legend());
   lines.push_back(table.titles());
+  if (is_collection(report)) return lines;
   for (const ReportRow& row : report.host) lines.push_back(table.line(row, list_name(row)));
   return lines;
 }
@@ -155,7 +162,7 @@ Frame Overview::frame(const Look& look, std::size_t height) {
   const RowTable table(report_, look, longest_name());
   Frame frame{.lines = head_lines(report_, table, look), .footer = footer()};
   // On a small screen, the notes give way to the figures.
-  const std::size_t most_head = std::max(height / 2, report_.host.size() + 1);
+  const std::size_t most_head = std::max(height / 2, std::min(report_.host.size() + 1, height - 1));
   if (frame.lines.size() > most_head) {
     frame.lines.erase(frame.lines.begin(), frame.lines.end() - static_cast<long>(most_head));
   }

@@ -80,7 +80,8 @@ std::string heading(const ReportRow& row) {
   std::string text = row.cgroup.empty() ? "host" : row.cgroup;
   if (row.labels.contains("command")) text = shorten(row.labels.at("command"), 60);
   if (row.pmu.empty() || row.pmu == "none") return terminal_text(text);
-  const bool known = !row.microarchitecture.empty() && row.microarchitecture != "unknown";
+  const bool known = !row.microarchitecture.empty() && row.microarchitecture != "unknown" &&
+                     row.microarchitecture != row.pmu;
   return terminal_text(
       fmt::format("{}  ({}{})", text, row.pmu, known ? ", " + row.microarchitecture : ""));
 }
@@ -138,6 +139,9 @@ void add_block(Lines& lines, const Report& report, const ReportRow& row, const L
 void add_host_notes(Lines& lines, const Report& report, const Look& look) {
   bool lacks_level1 = false;
   for (const ReportRow& row : report.host) {
+    const auto is_on_pmu = [&](const ReportRow& cgroup) { return cgroup.pmu == row.pmu; };
+    const auto& shown = report.cgroups;
+    if (!shown.empty() && std::none_of(shown.begin(), shown.end(), is_on_pmu)) continue;
     const std::string where = report.host.size() > 1 ? " on " + row.pmu : "";
     for (const std::string& note : row.notes) {
       const auto thing = missing_thing(note);

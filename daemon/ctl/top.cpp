@@ -13,6 +13,8 @@ namespace {
 
 using Kind = Key::Kind;
 
+constexpr std::size_t kMostNamedCores = 3;
+
 class Session {
  public:
   Session(const Client& client, Overview overview)
@@ -66,7 +68,8 @@ class Session {
     if (paused_) title.push_back({"PAUSED  ", {}, true});
     std::string facts;
     for (const ReportRow& row : report.host) {
-      if (row.microarchitecture != "unknown") facts += row.microarchitecture + "  ";
+      if (report.host.size() <= kMostNamedCores && row.microarchitecture != "unknown")
+        facts += row.microarchitecture + "  ";
     }
     facts += fmt::format("{} series  {:.1f} s to {}", report.cgroups.size(), report.seconds,
                          report.time);
