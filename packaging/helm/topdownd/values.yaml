@@ -1,0 +1,53 @@
+# No image is published. Build the Dockerfile, and push it where your nodes can pull it.
+image:
+  repository: ""
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Settings of the daemon, merged over config/fleet.yaml. The PodMonitor scrapes at
+# web.scrape_interval, so the two cannot disagree.
+config: {}
+port: 10460
+
+# SYS_ADMIN is needed where kernel.perf_event_paranoid is above 2, as on Debian and Ubuntu, and
+# where the runtime's default seccomp profile ties perf_event_open to it. Elsewhere, turn it off:
+# PERFMON and BPF are then all that the daemon gets.
+sysAdmin: true
+seccompProfile:
+  type: RuntimeDefault
+seLinuxOptions: {}
+
+# Mounts /var/log/pods and /var/log/containers, whose entries are named after pods and containers.
+workloadNames: true
+
+podMonitor:
+  enabled: false
+  # Whatever the Prometheus resource selects by, here and below.
+  labels: {}
+  annotations: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+  annotations: {}
+dashboards:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+
+# There is no CPU limit: throttling would only make the readings late.
+resources:
+  requests:
+    cpu: 20m
+    memory: 64Mi
+  limits:
+    memory: 512Mi
+priorityClassName: ""
+podAnnotations: {}
+nodeSelector:
+  kubernetes.io/os: linux
+affinity: {}
+tolerations:
+  - operator: Exists
