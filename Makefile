@@ -9,7 +9,8 @@ compile = cmake --build $(BUILD) --parallel $(JOBS)
 with_tools = env PATH="$(abspath $(BUILD))/tools/usr/bin:$$PATH" \
 	TOPDOWND_BIN=$(abspath $(BUILD))/bin PYTHONDONTWRITEBYTECODE=1
 
-.PHONY: all run test lint test-guest conformance bench clean
+.PHONY: all run demo test lint test-guest conformance bench clean
+.PHONY: stack test-kubernetes test-dashboards
 
 all:
 	@scripts/packages check build
@@ -20,6 +21,18 @@ run:
 	@scripts/packages install build
 	@$(MAKE) --no-print-directory all
 	@exec scripts/as-root "to count events on every CPU" $(BUILD)/bin/topdownd $(ARGS)
+
+demo:
+	@scripts/packages install build
+	@$(MAKE) --no-print-directory all
+	@exec scripts/demo $(BUILD)/bin $(ARGS)
+
+stack:
+	@scripts/packages install build
+	@scripts/unpack-prometheus $(BUILD)/tools
+	@$(MAKE) --no-print-directory all
+	@exec scripts/as-root "to count events on every CPU" $(with_tools) TOPDOWND_PORT=$(TOPDOWND_PORT) \
+		PROMETHEUS_PORT=$(PROMETHEUS_PORT) scripts/stack $(BUILD)/bin $(ARGS)
 
 test:
 	@scripts/packages install build test
@@ -38,6 +51,15 @@ lint:
 test-guest:
 	@scripts/packages install build guest
 	tests/guest/run $(BUILD)
+
+test-kubernetes:
+	@scripts/packages install kubernetes
+	@scripts/unpack-prometheus $(BUILD)/tools
+	$(with_tools) tests/kubernetes/run $(BUILD)
+
+test-dashboards:
+	@scripts/packages install dashboards
+	tests/dashboards/run $(BUILD)
 
 conformance:
 	@scripts/packages install build test conformance
