@@ -98,22 +98,20 @@ Snapshot analyze(const std::filesystem::path& file, const Hints& hints) {
                .trouble = std::vector<std::optional<Reason>>(last.plans->size()),
                .status = last.status};
   std::vector<Sum> hosts(all.plans->size());
-  std::vector<bool> is_timed(hosts.size(), true);
   const auto notes = tape->notes();
   all.rows.reserve(sums.size());
   for (auto& [key, sum] : sums) {
     Row& row = all.rows.emplace_back(sum.finish(key.second));
     row.notes.insert(row.notes.end(), notes.begin(), notes.end());
     hosts[row.plan].add({.last = row.last});
-    if (!row.last.gains.at(Family::kCpuSeconds)) is_timed[row.plan] = false;
   }
   for (std::size_t plan = 0; plan < hosts.size(); ++plan) {
     Row& row = all.host.emplace_back(Row{.plan = plan, .last = hosts[plan].interval});
-    if (!is_timed[plan]) row.last.gains.at(Family::kCpuSeconds).reset();
     if (row.last.level1.whole > 0) continue;
     row.last.doubt = hosts[plan].dropped_for;
     row.last.withheld = row.last.doubt != Doubt::kNone;
   }
+  describe_hosts(all);
   return all;
 }
 

@@ -143,13 +143,13 @@ class Binder {
     return best;
   }
 
-  // Best first: by rung, then by the fewest compromises, then the lower folder's.
+  // Best first: by rung, and within that the lower folder's.
   std::vector<Attempt> attempt_recipes() {
-    const auto definitions = std::move(model_.recipes);
+    const std::vector<RecipeDefinition> definitions(model_.recipes.rbegin(), model_.recipes.rend());
     std::vector<Attempt> attempts;
     for (const Mode mode : modes_) {
-      for (auto definition = definitions.rbegin(); definition != definitions.rend(); ++definition) {
-        if (auto attempt = attempt_recipe(*definition, mode))
+      for (const RecipeDefinition& definition : definitions) {
+        if (auto attempt = attempt_recipe(definition, mode))
           attempts.push_back(std::move(*attempt));
       }
     }
@@ -226,9 +226,7 @@ class Binder {
           recipe.level2[i] && !lacking(recipe.level2[i]->inputs(), plan.mode).empty();
     }
     for (std::size_t i = 0; i < kCount<Subcategory>; ++i) {
-      if (!is_lacking[index_of(kParents[i])]) continue;
-      recipe.level2[i].reset();
-      recipe.level2_quality[index_of(kParents[i])] = Quality::kExact;
+      if (is_lacking[index_of(kParents[i])]) recipe.level2[i].reset();
     }
     add_level2(plan, recipe);
     if (!plan.level2) {

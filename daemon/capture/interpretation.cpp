@@ -179,13 +179,14 @@ void demand_agreement(const std::vector<Interpretation>& candidates) {
   cpus.insert(best.bindings[0].plan.microarchitecture);
   throw Error(fmt::format(
       "the event names do not settle the formulas, which differ among the CPUs that have them "
-      "({}); pass that machine's --cpuid, such as {}{}{}",
-      fmt::join(cpus, ", "), best.host.cpuid, smt_matters ? ", and " : "",
-      smt_matters ? kSmt : ""));
+      "({}); pass --cpuid with the identity that `topdownctl doctor` shows on that machine{}{}",
+      fmt::join(cpus, ", "), smt_matters ? ", and " : "", smt_matters ? kSmt : ""));
 }
 
 // Takes back what the best candidate claims about a CPU that is not known.
-void forget_cpu(Interpretation& interpretation) {
+void forget_cpu(Interpretation& interpretation, const std::vector<Column>& columns) {
+  const bool names_pmu = std::any_of(columns.begin(), columns.end(),
+                                     [](const Column& column) { return !column.name.pmu.empty(); });
   interpretation.host.cpuid.clear();
   for (Pmu& pmu : interpretation.host.pmus) pmu.cpuid.clear();
   for (Binding& binding : interpretation.bindings) {
@@ -194,7 +195,7 @@ void forget_cpu(Interpretation& interpretation) {
     plan.cpuid.clear();
     plan.stalls.reset();  // an erratum can spoil them
     if (plan.rung == Rung::kStalls) plan.rung = plan.ipc ? Rung::kIpc : Rung::kSoftware;
-    if (binding.known_events.empty()) plan.pmu = kNoPmu;
+    if (!names_pmu) plan.pmu = plan.rung == Rung::kSoftware ? kNoPmu : "cpu";
     for (Missing& missing : plan.missing) {
       const std::size_t at = missing.detail.find(model);
       if (at != std::string::npos) missing.detail.erase(at, model.size());
@@ -232,7 +233,7 @@ Interpretation interpret(const Table& table, const Hints& hints) {
   demand_agreement(candidates);
   Interpretation best = std::move(candidates[0]);
   best.host.virtualized.reset();
-  if (hints.cpuid.empty()) forget_cpu(best);
+  if (hints.cpuid.empty()) forget_cpu(best, columns);
   return best;
 }
 

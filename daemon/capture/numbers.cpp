@@ -27,13 +27,6 @@ std::size_t mark_length(std::string_view text) {
   return 0;
 }
 
-double digits_of(std::string_view text, double value = 0) {
-  for (const char c : text) {
-    if (is_digit(c)) value = 10 * value + (c - '0');
-  }
-  return value;
-}
-
 double fraction_of(std::string_view digits) {
   double unit = 1;
   for (std::size_t i = 0; i < digits.size(); ++i) unit *= 10;
@@ -65,6 +58,14 @@ std::optional<std::string_view> grouping_mark(std::string_view text) {
 std::size_t count_digits(std::string_view text) {
   return std::find_if_not(text.begin(), text.end(), [](char c) { return is_digit(c); }) -
          text.begin();
+}
+
+double digits_of(std::string_view text) {
+  double value = 0;
+  for (const char c : text) {
+    if (is_digit(c)) value = 10 * value + (c - '0');
+  }
+  return value;
 }
 
 std::size_t number_length(std::string_view text) {

@@ -14,6 +14,9 @@ inline bool is_digit(char c) {
 // How many digits `text` starts with.
 std::size_t count_digits(std::string_view text);
 
+// The number that the digits of `text` make, whatever stands between them.
+double digits_of(std::string_view text);
+
 // The length of the number that `text` starts with, in any locale's notation, or 0.
 std::size_t number_length(std::string_view text);
 

@@ -135,14 +135,22 @@ class Fields {
   std::size_t size_ = 0;
 };
 
+// A spreadsheet may have grouped its digits, or given it decimals.
+std::optional<double> parse_run_time(std::string_view text) {
+  if (text.empty() || number_length(text) != text.size()) return std::nullopt;
+  const std::size_t last = text.find_last_not_of("0123456789");
+  if (last != kNone && text.size() - last != 4) text = text.substr(0, last);
+  return digits_of(text) * kSecondsPerNanosecond;
+}
+
 // Where the run time is. A percentage follows it, and a cgroup whose name is digits may precede it.
 std::size_t find_run_time(const Fields& fields, std::size_t first) {
   std::size_t found = kNone;
   for (std::size_t i = first; i + 1 < fields.size(); ++i) {
-    const auto percent = is_digits(fields[i]) ? parse_decimal(fields[i + 1]) : std::nullopt;
+    const auto percent = parse_run_time(fields[i]) ? parse_decimal(fields[i + 1]) : std::nullopt;
     if (!percent || *percent > 100) continue;
     const bool has_decimals = !is_digits(fields[i + 1]) || fields[i + 2].size() == 2;
-    if (has_decimals) return i;
+    if (has_decimals || (fields[i].size() > 3 && *percent > 0)) return i;
     found = std::min(found, i);
   }
   return found;
@@ -162,7 +170,7 @@ void set_json_member(PerfLine& line, std::string_view key, std::string_view valu
   } else if (is_like(key, "pcnt-running")) {
     line.running_percent = parse_decimal(value);
   } else if (is_like(key, "event-runtime")) {
-    line.running_seconds = parse_decimal(value).value_or(0) * kSecondsPerNanosecond;
+    line.running_seconds = parse_run_time(value);
   } else if (is_like(key, "thread")) {
     line.is_per_thread = true;
   } else {
@@ -241,7 +249,7 @@ std::optional<PerfLine> parse_csv_line(std::string_view text, char separator) {
     const auto rest = fields.joined(end, fields.size());
     return rest.find_first_not_of(separator) == kNone ? std::optional(line) : std::nullopt;
   }
-  line.running_seconds = parse_decimal(fields[run]).value_or(0) * kSecondsPerNanosecond;
+  line.running_seconds = parse_run_time(fields[run]);
   line.running_percent = parse_decimal(fields[run + 1]);
   std::size_t variance = run;
   if (run > end && fields[run - 1].ends_with('%')) {

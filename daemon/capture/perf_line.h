@@ -22,12 +22,12 @@ struct PerfLine {
 
 // Each of these gives nothing for a line that holds no count.
 
-std::optional<PerfLine> parse_default_line(std::string_view line);
+std::optional<PerfLine> parse_default_line(std::string_view text);
 
 // Also takes a line that ends after its event. That has no running_percent.
-std::optional<PerfLine> parse_csv_line(std::string_view line, char separator);
+std::optional<PerfLine> parse_csv_line(std::string_view text, char separator);
 
-std::optional<PerfLine> parse_json_line(std::string_view line);
+std::optional<PerfLine> parse_json_line(std::string_view text);
 
 // In the default layout, an event's percentage follows the last of its metrics, which can be on a
 // later line. Whether `line` is such a further line, and the percentage that ends a line.

@@ -17,7 +17,8 @@ class PerfReader {
  public:
   static constexpr std::size_t kMostEvents = 2'000;
   static constexpr std::size_t kMostCgroups = 5'000;
-  static constexpr std::size_t kMostLines = 50'000;  // cgroups times places, each under up to two spellings
+  static constexpr std::size_t kMostLines =
+      50'000;  // cgroups times places, each under up to two spellings
   static constexpr std::size_t kMostCells = 500'000;
 
   explicit PerfReader(LineReader lines) : lines_(std::move(lines)) {}

@@ -9,7 +9,7 @@
 #include "capture/parts.h"
 #include "capture/perf_reader.h"
 #include "capture/tape.h"
-#include "cgroup/selection.h"
+#include "cgroup/path_facts.h"
 
 namespace topdown::capture {
 namespace {
@@ -142,6 +142,7 @@ class PerfTape : public Tape {
     for (std::size_t i = 0; is_whole && most >= kTellingCount && i < counts.values.size(); ++i) {
       if (counts.values[i] == 0 && binding.feeds[part.counters[i]].never_zero) {
         blame(part.counters[i], "read 0, which a working counter does not");
+        lacks_event = true;
       }
     }
     if (best <= State::kIdle) {
@@ -220,7 +221,7 @@ class PerfTape : public Tape {
     const Binding& binding = bindings_[plan];
     const std::string& cgroup = table().lines[line].cgroup;
     if (entry_.series.cgroup != cgroup) {
-      entry_.series = {.cgroup = cgroup, .unit = std::string(unit_of(cgroup))};
+      entry_.series = {.cgroup = cgroup, .unit = read_path(cgroup).unit};
     }
     entry_.plan = plan;
     // Software events do not tell on which kind of core they happened.

@@ -10,6 +10,9 @@ namespace {
 // As long as the daemon keeps a removed cgroup at its default interval.
 constexpr std::size_t kFramesKept = 60;
 
+constexpr std::array kOptionalFamilies = {Family::kCpuSeconds, Family::kContextSwitches,
+                                          Family::kPageFaults};
+
 // Accounting takes what it is not given for 0.
 void settle(Row& row, Family family, bool is_told) {
   for (std::size_t i = 0; !is_told && i < width_of(family); ++i) {
@@ -20,6 +23,22 @@ void settle(Row& row, Family family, bool is_told) {
 }
 
 }  // namespace
+
+void describe_hosts(Snapshot& snapshot) {
+  std::vector<bool> is_first(snapshot.host.size(), true);
+  for (const Row& row : snapshot.rows) {
+    Row& host = snapshot.host[row.plan];
+    if (is_first[row.plan]) host.notes = row.notes;
+    is_first[row.plan] = false;
+    std::erase_if(host.notes, [&](const std::string& note) {
+      return std::find(row.notes.begin(), row.notes.end(), note) == row.notes.end();
+    });
+    for (const Family family : kOptionalFamilies) {
+      if (!row.last.gains.at(family)) settle(host, family, false);
+    }
+    if (!row.last.gains.at(Family::kCpuSeconds)) settle(host, Family::kCategoryCpuSeconds, false);
+  }
+}
 
 void Player::adopt_plans(const Frame& frame) {
   // Entries name their plan, so for the accountant each plan is one CPU.
@@ -113,23 +132,15 @@ Snapshot Player::close(double uptime, double seconds) {
 }
 
 void Player::leave_out_untold(Snapshot& snapshot) {
-  const auto apply = [](Row& row, const Told& told) {
+  for (Row& row : snapshot.rows) {
+    const Told& told = known_[row.series->cgroup].plans[row.plan];
     settle(row, Family::kCpuSeconds, told.cpu_seconds);
     settle(row, Family::kCategoryCpuSeconds, told.cpu_seconds);
     settle(row, Family::kContextSwitches, told.context_switches);
     settle(row, Family::kPageFaults, told.page_faults);
-  };
-  // A sum is known only if all of its parts are.
-  std::vector<Told> hosts(snapshot.host.size(), {true, true, true});
-  for (Row& row : snapshot.rows) {
-    const Told& told = known_[row.series->cgroup].plans[row.plan];
-    apply(row, told);
     row.notes = told.notes;
-    hosts[row.plan].cpu_seconds &= told.cpu_seconds;
-    hosts[row.plan].context_switches &= told.context_switches;
-    hosts[row.plan].page_faults &= told.page_faults;
   }
-  for (Row& row : snapshot.host) apply(row, hosts[row.plan]);
+  describe_hosts(snapshot);
 }
 
 }  // namespace topdown::capture

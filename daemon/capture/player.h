@@ -10,6 +10,10 @@
 
 namespace topdown::capture {
 
+// Gives the host's rows the notes that all their cgroups share, and takes away each sum that lacks
+// one of its parts.
+void describe_hosts(Snapshot& snapshot);
+
 // Puts a tape's frames through the accounting that live counts get.
 class Player {
  public:

@@ -267,8 +267,10 @@ class RecordingTape : public Tape {
   void read_row(const Json& json, Entry& entry) const {
     entry.series = {.cgroup = text_of(json.at("cgroup"))};
     if (!entry.series.cgroup.starts_with('/')) throw Error("a cgroup starts with /");
-    if (const auto labels = json.find("labels"); labels != json.end() && labels->contains("unit")) {
-      entry.series.unit = text_of(labels->at("unit"));
+    const auto labels = json.find("labels");
+    for (const auto& [name, member] : kNameLabels) {
+      if (labels != json.end() && labels->contains(name))
+        entry.series.*member = text_of(labels->at(name));
     }
     json.at("pmu").get_to(entry.plan);
     if (entry.plan >= sources_.size()) throw Error("the row is of a PMU that is not listed");

@@ -76,7 +76,7 @@ def test_published_reading_gives_perfs_shares(name):
 def test_unsound_reading_is_withheld(name, reason):
     report = analyze(*reading(name))
     assert not any("level1" in row for row in report["host"] + report["cgroups"])
-    assert reason in notes_of(report["cgroups"][0])
+    assert reason in notes_of(report["cgroups"][0]) and reason in notes_of(report["host"][0])
 
 
 def test_missing_correction_is_noted():
@@ -216,6 +216,14 @@ def test_decimal_commas(layout):
     assert (row["level1"], row["coverage"]) == (approx(WEB), 0.5)
 
 
+@pytest.mark.parametrize("line", ['{0};;{1};5.000.000;50;30,0;%', '"{0}";"";"{1}";"5 000";"50,00"',
+                                  "{0}\t\t{1}", "{0}.0,,{1},5000000.0,50.0,,"])
+def test_csv_from_a_spreadsheet(line):
+    row = only_row("\n".join(line.format(count, event) for event, count in counts_of(WEB).items()))
+    assert (row["cgroup"], row["level1"]) == ("/", approx(WEB))
+    assert row["coverage"] == (0.5 if "50" in line else 1)
+
+
 def test_indian_grouping():
     assert only_row(PLAIN.replace("6,000,000,000", "6,00,00,00,000"))["slots"] == 6e9
 
@@ -277,7 +285,8 @@ def perf_stat(*words):
 @REAL_LAYOUTS
 @pytest.mark.parametrize("options", ["", "-I 10", "-r 2", "-I 10 --summary"])
 def test_real_perf_on_a_task(privileged, layout, options):
-    text = perf_stat(*layout, *options.split(), "-e", f"{RENAMED},task-clock,duration_time,ref-cycles",
+    events = f"{RENAMED},task-clock,duration_time,ref-cycles"
+    text = perf_stat(*layout, *options.split(), "-e", events,
                      sys.executable, "-S", "-c", harness.touch_pages(PAGES))
     row = only_row(text)
     assert PAGES <= row["instructions"] < 1.5 * PAGES

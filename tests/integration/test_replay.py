@@ -1,0 +1,105 @@
+"""topdownd --replay, topdownctl record, and the demo."""
+import json
+import re
+import signal
+import subprocess
+
+import pytest
+from pytest import approx
+
+import ctl
+import harness
+from captures import DB, SAPPHIRE_RAPIDS, WEB, counts_of, lines_of
+
+DEMO = harness.REPOSITORY / "demo"
+
+
+def shares_by_cgroup(report, level="level1"):
+    return {row["cgroup"]: row.get(level) for row in report["cgroups"]}
+
+
+@pytest.fixture
+def replay(tmp_path):
+    capture = tmp_path / "capture.csv"
+    capture.write_text("".join(
+        lines_of("csv", counts_of(shares), time=time, cgroup=name, percent=50)
+        for time in (1, 2) for name, shares in (("web.service", WEB), ("db", DB))))
+    with harness.Daemon("--replay", capture, *SAPPHIRE_RAPIDS) as daemon:
+        yield daemon
+
+
+def test_replay_loops_at_the_captures_rate_and_invents_nothing(replay):
+    first = replay.scrape().total("topdown_slots_total")
+    scrape = replay.fresh_scrape()
+    assert replay.fresh_scrape().total("topdown_slots_total") > scrape.total(
+        "topdown_slots_total") > first
+    assert scrape.total("topdown_source_info", source="replay") == 1
+    assert scrape.select("topdown_slots_total", unit="web.service")
+    assert not scrape.select("topdown_cpu_seconds_total") + scrape.select(
+        "topdown_page_faults_total")
+    snapshot = replay.json("/v1/snapshot")
+    assert shares_by_cgroup(snapshot) == {"/web.service": approx(WEB), "/db": approx(DB)}
+    assert snapshot["cgroups"][0]["slots"] / snapshot["seconds"] == approx(6e9)
+
+
+def test_recording_reads_back_to_the_same_shares(replay, tmp_path):
+    file = tmp_path / "host.rec"
+    record = ("--socket", replay.socket, "record", "--duration", "300ms", "--output", file)
+    assert ctl.run(*record).returncode == 0
+    saved = file.read_text()
+    assert saved.count("topdownd_recording") == 1
+    assert "File exists" in ctl.run(*record).stderr and file.read_text() == saved
+
+    expected = {"/web.service": approx(WEB), "/db": approx(DB)}
+    report = json.loads(ctl.run("analyze", file, "--json").stdout)
+    assert shares_by_cgroup(report) == expected
+    assert report["cgroups"][0]["coverage"] == approx(0.5)
+    with harness.Daemon("--replay", file) as again:
+        assert shares_by_cgroup(again.json("/v1/snapshot")) == expected
+
+
+def test_interrupted_recording_of_real_work_is_whole(cgroup, tmp_path):
+    file = tmp_path / "host.rec"
+    with harness.Daemon() as daemon:
+        recorder = subprocess.Popen([ctl.PROGRAM, "--socket", daemon.socket, "record",
+                                     "--output", file])
+        harness.wait_for(file.exists, "the first interval")
+        cgroup.burn(0.3)
+        served = daemon.fresh_scrape().total("topdown_cpu_seconds_total", cgroup=cgroup.path)
+        daemon.fresh_scrape()
+        recorder.send_signal(signal.SIGINT)
+        assert recorder.wait(harness.PATIENCE) == 0
+    report = json.loads(ctl.run("analyze", file, "--json").stdout)
+    cpus = sum(row["cpus"] for row in report["cgroups"] if row["cgroup"] == cgroup.path)
+    assert cpus * report["seconds"] == approx(served, rel=1e-4)
+
+
+def test_fault_late_in_the_file_stops_the_start(tmp_path):
+    capture = tmp_path / "capture.csv"
+    capture.write_text(lines_of("csv", counts_of(WEB), time=1) +
+                       lines_of("csv", {"slots": 1.5}, time=2))
+    with pytest.raises(RuntimeError, match="line 7"):
+        harness.Daemon("--replay", capture, *SAPPHIRE_RAPIDS).__enter__()
+
+
+def test_demo_shows_each_reading_with_its_own_formulas():
+    sources = json.loads((DEMO / "readings/sources.json").read_text())
+    listed = re.findall(r"(?m)^readings/(.*?),.*,(/.*)$", (DEMO / "collection.csv").read_text())
+    argv = [harness.REPOSITORY / "scripts/demo", harness.BIN, "--web.listen-address", "127.0.0.1:0"]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                          text=True) as demo:
+        try:
+            said = ""
+            while "serving http" not in said and (line := demo.stdout.readline()):
+                said += line
+            socket = re.search(r"--socket (\S+) top", said)[1]
+            report = json.loads(
+                ctl.run("--socket", socket, "stat", "--duration", "0s", "--json").stdout)
+        finally:
+            demo.terminate()
+    shares = shares_by_cgroup(report)
+    assert len(shares) == len(listed) > 5
+    for name, cgroup in listed:
+        expected = {key: sources[name]["percent"][key] / 100 for key in shares[cgroup]}
+        assert shares[cgroup] == approx(expected, abs=sources[name]["tolerance"] / 100)
+    assert len({row["pmu"] for row in report["host"]}) == len(listed)
