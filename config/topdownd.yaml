@@ -55,6 +55,16 @@ cgroups:
   services: true
   pods: true
   containers: true
+  # Further cgroups to select, and cgroups to leave out. docs/names.md explains the patterns.
+  select:
+    # - /user.slice/*/session-*.scope
+  drop:
+    # - namespace=kube-system
+  # Further labels, by pattern.
+  labels:
+    # namespace=shop-*: team=payments,tier=1
+  # Read Docker's container files, which also hold each container's environment, for its names.
+  docker_names: false
   # Past this many, removed cgroups give way first. Then new ones fold.
   limit: 2000
   # A removed cgroup's series stays this long, or 20 scrape intervals if that is longer.

@@ -39,6 +39,7 @@ struct Status {
   int unmeasured_cpus = 0;
   int offline_cpus = 0;
   std::size_t folded_cgroups = 0;
+  std::vector<std::string> unmatched_patterns;
   std::uint64_t collection_errors = 0;
   std::string last_error;
   double collection_seconds = 0;

@@ -20,8 +20,10 @@ double in_seconds(Config::Duration duration) {
   return std::chrono::duration<double>(duration).count();
 }
 
-Selection selection_of(const Config::Cgroups& cgroups) {
-  return {cgroups.depth, cgroups.services, cgroups.pods, cgroups.containers};
+Selection selection_of(const Config& config) {
+  const Config::Cgroups& cgroups = config.cgroups;
+  return {cgroups.depth, cgroups.services, cgroups.pods,       cgroups.containers,  cgroups.select,
+          cgroups.drop,  cgroups.labels,   config.path.rootfs, cgroups.docker_names};
 }
 
 void demand_reloadable(const Config& running, const Config& wanted) {
@@ -55,13 +57,16 @@ Monitor::Monitor(Config config, Hierarchy hierarchy, Syscalls& syscalls, Clock c
       clock_(std::move(clock)),
       start_(clock_()),
       tree_(hierarchy_.root),
-      roster_(selection_of(config_.cgroups), config_.cgroups.limit),
+      roster_(selection_of(config_), config_.cgroups.limit),
       counting_{.plans = std::make_shared<std::vector<Plan>>(), .kind = config_.engine},
       online_(read_online_cpus(host_paths(config_))) {
   Counting first = plan(config_);
   start(first, config_);
   if (!first.why_not_bpf.empty()) spdlog::warn("using the cgroup engine: {}", first.why_not_bpf);
   spdlog::info("following {} with the {} engine", hierarchy_.root.string(), name_of(first.kind));
+  for (const auto& pattern : roster_.unmatched_patterns()) {
+    spdlog::warn("the pattern {} matches no cgroup so far", printable(pattern));
+  }
   adopt(std::move(first));
   last_collection_ = uptime();
 }
@@ -95,13 +100,23 @@ void Monitor::adopt(Counting counting) {
 }
 
 void Monitor::follow_cgroups() {
-  for (const CgroupChange& change : tree_.take_changes()) {
+  const auto tell_engines = [&](const auto& tell) {
+    if (counting_.engine) tell(*counting_.engine);
+    if (next_) tell(*next_->engine);
+  };
+  const auto changes = tree_.take_changes();
+  // With every change, since a short job's log folder may be gone by the next collection.
+  const auto renamed = roster_.find_names(uptime());
+  tell_engines([&](Engine& engine) {
+    for (const CgroupId id : renamed.dropped) engine.unwatch(id);
+    for (const Exported& cgroup : renamed.added) engine.watch(cgroup);
+  });
+  for (const CgroupChange& change : changes) {
     const auto exported = roster_.apply(change, uptime());
-    for (Engine* engine : {counting_.engine.get(), next_ ? next_->engine.get() : nullptr}) {
-      if (engine == nullptr) continue;
-      if (exported) engine->watch(*exported);
-      if (change.kind == CgroupChange::Kind::kRemoved) engine->unwatch(change.id);
-    }
+    tell_engines([&](Engine& engine) {
+      if (exported) engine.watch(*exported);
+      if (change.kind == CgroupChange::Kind::kRemoved) engine.unwatch(change.id);
+    });
   }
 }
 
@@ -249,6 +264,7 @@ Status Monitor::status(const Snapshot& snapshot, const std::vector<int>& online)
                 .cgroup_root = hierarchy_.root,
                 .host = counting_.host,
                 .folded_cgroups = roster_.folded() + counting_.engine->unwatched_cgroups(),
+                .unmatched_patterns = roster_.unmatched_patterns(),
                 .collection_errors = errors_,
                 .last_error = last_error_,
                 .last_reload_successful = last_reload_successful_};

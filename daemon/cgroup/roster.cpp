@@ -1,13 +1,12 @@
 #include "cgroup/roster.h"
 
 #include <algorithm>
-
-#include "base/text.h"
+#include <utility>
 
 namespace topdown {
 
-Roster::Roster(const Selection& selection, std::size_t limit)
-    : selection_(selection), limit_(limit), most_live_(limit) {}
+Roster::Roster(Selection selection, std::size_t limit)
+    : selector_(std::move(selection)), limit_(limit), most_live_(limit) {}
 
 std::optional<Exported> Roster::apply(const CgroupChange& change, double now) {
   if (change.kind == CgroupChange::Kind::kRemoved) {
@@ -15,8 +14,9 @@ std::optional<Exported> Roster::apply(const CgroupChange& change, double now) {
     return std::nullopt;
   }
   if (root_ == 0) root_ = change.id;
-  Node& node = nodes_[change.id] = {change.parent, change.path};
-  if (!selection_.selects(node.path)) return std::nullopt;
+  Node& node = nodes_[change.id] = {change.parent, change.path, selector_.judge(change.path)};
+  if (node.verdict.unknown_names > 0) unnamed_.insert(change.id);
+  if (!node.verdict.selected) return std::nullopt;
   if (!admit(node)) {
     folded_.insert(change.id);
     return std::nullopt;
@@ -26,20 +26,50 @@ std::optional<Exported> Roster::apply(const CgroupChange& change, double now) {
   return exported;
 }
 
+Roster::Renamed Roster::find_names(double now) {
+  Renamed renamed;
+  if (!selector_.look_again()) return renamed;
+  for (auto id = unnamed_.begin(); id != unnamed_.end();) {
+    Node& node = nodes_.at(*id);
+    Selector::Verdict verdict = selector_.judge(node.path);
+    // A name whose file has gone is still right.
+    if (verdict.unknown_names <= node.verdict.unknown_names && verdict != node.verdict) {
+      node.verdict = std::move(verdict);
+      rename(*id, now, renamed);
+    }
+    id = node.verdict.unknown_names == 0 ? unnamed_.erase(id) : std::next(id);
+  }
+  return renamed;
+}
+
+void Roster::rename(CgroupId id, double now, Renamed& renamed) {
+  Node& node = nodes_.at(id);
+  const auto earlier = std::exchange(node.series, nullptr);
+  if (earlier) retire(*earlier, now);
+  if (earlier && entries_.at(earlier->id).born == collections_) end(earlier->id);  // still empty
+  folded_.erase(id);
+  if (node.verdict.selected && !admit(node)) folded_.insert(id);
+  if (node.series && !earlier) renamed.added.push_back(describe(id));
+  if (!node.series && earlier) renamed.dropped.push_back(id);
+}
+
 bool Roster::admit(Node& node) {
   const std::size_t live = entries_.size() - by_removal_.size();
   if (live > 0 && live >= std::min(limit_, most_live_)) return false;
-  if (const auto earlier = entries_.find(node.path); earlier != entries_.end()) {
-    Entry& entry = earlier->second;
-    by_removal_.erase({entry.removed_at.value_or(0), node.path});
-    entry.removed_at.reset();
+  Series wanted = node.verdict.series;
+  const auto [first, last] = by_path_.equal_range(wanted.cgroup);
+  for (auto earlier = first; earlier != last; ++earlier) {
+    Entry& entry = entries_.at(wanted.id = earlier->second);
+    if (*entry.series != wanted) continue;
+    by_removal_.erase({std::exchange(entry.removed_at, std::nullopt).value_or(0), wanted.id});
     node.series = entry.series;
     return true;
   }
-  if (entries_.size() >= limit_ && !by_removal_.empty()) end_oldest_removed();
-  node.series = std::make_shared<const Series>(
-      Series{next_series_++, printable(node.path), printable(unit_of(node.path))});
-  entries_[node.path] = {node.series};
+  if (entries_.size() >= limit_ && !by_removal_.empty()) end(by_removal_.begin()->second);
+  wanted.id = next_series_++;
+  node.series = std::make_shared<const Series>(wanted);
+  entries_[wanted.id] = {node.series, std::nullopt, collections_};
+  by_path_.emplace(wanted.cgroup, wanted.id);
   return true;
 }
 
@@ -50,21 +80,25 @@ void Roster::remove(CgroupId id, double now) {
   node.removed = true;
   removed_now_.push_back(id);
   folded_.erase(id);
-  if (!node.series) return;
-  entries_.at(node.path).removed_at = now;
-  by_removal_.emplace(now, node.path);
+  unnamed_.erase(id);
+  if (node.series) retire(*node.series, now);
 }
 
-void Roster::end_oldest_removed() {
-  const auto entry = entries_.find(by_removal_.begin()->second);
-  const auto series = entry->second.series;
-  ended_.push_back(series->id);
-  entries_.erase(entry);
-  by_removal_.erase(by_removal_.begin());
-  for (const auto* ids : {&removed_now_, &removed_before_}) {
-    for (const CgroupId id : *ids) {
-      const auto node = nodes_.find(id);
-      if (node != nodes_.end() && node->second.series == series) node->second.series.reset();
+void Roster::retire(const Series& series, double now) {
+  entries_.at(series.id).removed_at = now;
+  by_removal_.emplace(now, series.id);
+}
+
+void Roster::end(SeriesId id) {
+  const Entry entry = entries_.extract(id).mapped();
+  ended_.push_back(id);
+  by_removal_.erase({entry.removed_at.value_or(0), id});
+  const auto [first, last] = by_path_.equal_range(entry.series->cgroup);
+  by_path_.erase(std::find_if(first, last, [&](const auto& each) { return each.second == id; }));
+  for (const auto* cgroups : {&removed_now_, &removed_before_}) {
+    for (const CgroupId cgroup : *cgroups) {
+      const auto node = nodes_.find(cgroup);
+      if (node != nodes_.end() && node->second.series == entry.series) node->second.series.reset();
     }
   }
 }
@@ -80,6 +114,7 @@ const std::shared_ptr<const Series>& Roster::series_of(CgroupId id,
 }
 
 std::vector<Exported> Roster::tidy(double now, double retention) {
+  ++collections_;
   // A removed cgroup is known for one more collection, since its last task may still be exiting.
   for (const CgroupId id : removed_before_) {
     const auto node = nodes_.find(id);
@@ -88,7 +123,9 @@ std::vector<Exported> Roster::tidy(double now, double retention) {
   removed_before_.clear();
   std::swap(removed_before_, removed_now_);
 
-  while (!by_removal_.empty() && now - by_removal_.begin()->first > retention) end_oldest_removed();
+  while (!by_removal_.empty() && now - by_removal_.begin()->first > retention) {
+    end(by_removal_.begin()->second);
+  }
 
   std::vector<Exported> admitted;
   while (!folded_.empty() && admit(nodes_.at(*folded_.begin()))) {

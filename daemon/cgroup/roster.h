@@ -27,7 +27,16 @@ struct Exported {
 // any steady clock.
 class Roster {
  public:
-  Roster(const Selection& selection, std::size_t limit);
+  Roster(Selection selection, std::size_t limit);
+
+  // Looks for names that have turned up. Call before a batch of changes and before a collection.
+  // A series never changes its labels: one that has counted ends as if removed, and a new one takes
+  // over, so no count is lost or shown twice. Returns the cgroups that got or lost a series.
+  struct Renamed {
+    std::vector<Exported> added;
+    std::vector<CgroupId> dropped;
+  };
+  Renamed find_names(double now);
 
   // The first change must be the root. Returns the cgroup if it was added and got a series.
   std::optional<Exported> apply(const CgroupChange& change, double now);
@@ -49,34 +58,42 @@ class Roster {
 
   std::vector<Exported> exported() const;  // parents first
   std::size_t folded() const { return folded_.size(); }
+  std::vector<std::string> unmatched_patterns() const { return selector_.unmatched(); }
 
  private:
   struct Node {
     CgroupId parent = 0;
     std::string path;
+    Selector::Verdict verdict;
     std::shared_ptr<const Series> series;
     bool removed = false;
   };
   struct Entry {
     std::shared_ptr<const Series> series;
     std::optional<double> removed_at;
+    std::uint64_t born = 0;  // the number of collections before it
   };
 
   bool admit(Node& node);
+  void retire(const Series& series, double now);
+  void end(SeriesId id);
+  void rename(CgroupId id, double now, Renamed& renamed);
   void remove(CgroupId id, double now);
-  void end_oldest_removed();
   Exported describe(CgroupId id) const;
 
-  Selection selection_;
+  Selector selector_;
+  std::uint64_t collections_ = 0;
+  std::set<CgroupId> unnamed_;
   std::size_t limit_;
   std::size_t most_live_;
   CgroupId root_ = 0;
   SeriesId next_series_ = 1;
   std::unordered_map<CgroupId, Node> nodes_;
-  std::unordered_map<std::string, Entry> entries_;       // by path
-  std::set<std::pair<double, std::string>> by_removal_;  // the removed entries, oldest first
-  std::set<CgroupId> folded_;                            // selected, but past a limit
-  std::vector<CgroupId> removed_now_;                    // since the last collection
+  std::unordered_map<SeriesId, Entry> entries_;
+  std::unordered_multimap<std::string, SeriesId> by_path_;
+  std::set<std::pair<double, SeriesId>> by_removal_;  // the removed entries, oldest first
+  std::set<CgroupId> folded_;                         // selected, but past a limit
+  std::vector<CgroupId> removed_now_;                 // since the last collection
   std::vector<CgroupId> removed_before_;
   std::vector<SeriesId> ended_;
 };

@@ -1,55 +1,76 @@
 #include "cgroup/selection.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "base/text.h"
+#include "cgroup/path_facts.h"
 
 namespace topdown {
-namespace {
 
-constexpr auto kNowhere = std::string_view::npos;
-
-std::string_view without_suffix(std::string_view name, std::string_view suffix) {
-  return name.ends_with(suffix) ? name.substr(0, name.size() - suffix.size()) : name;
+Selector::Selector(Selection selection) : selection_(std::move(selection)) {
+  if (selection_.rootfs) names_.emplace(*selection_.rootfs, selection_.docker_names);
+  for (const Pattern& pattern : selection_.select) unmatched_.insert(pattern.text());
+  for (const Pattern& pattern : selection_.drop) unmatched_.insert(pattern.text());
+  for (const LabelRule& rule : selection_.labels) unmatched_.insert(rule.pattern.text());
 }
 
-bool is_system_service(std::string_view path) {
-  return path.ends_with(".service") && path.find("/system.slice/") != kNowhere;
+bool Selector::look_again() {
+  return names_ && names_->refresh();
 }
 
-// "podUID" or "kubepods-QOS-podUID.slice". Static pods' UIDs have no dashes.
-bool is_pod(std::string_view name) {
-  name = without_suffix(name, ".slice");
-  const auto start = name.rfind("pod");
-  if (start == kNowhere || (start > 0 && name[start - 1] != '-')) return false;
-  const auto uid = name.substr(start + 3);
-  return (uid.size() == 32 || uid.size() == 36) &&
-         uid.find_first_not_of("0123456789abcdef-_") == kNowhere;
+bool Selector::matches(const Pattern& pattern, const Series& series) {
+  if (!pattern.matches(series)) return false;
+  unmatched_.erase(pattern.text());
+  return true;
 }
 
-// "ID", "RUNTIME-ID" or "RUNTIME-ID.scope", with 64 hexadecimal digits. conmon only supervises one.
-bool is_container(std::string_view name) {
-  name = without_suffix(name, ".scope");
-  const auto id = name.substr(name.rfind('-') + 1);
-  return id.size() == 64 && id.find_first_not_of("0123456789abcdef") == kNowhere &&
-         name.find("-conmon-") == kNowhere;
-}
+// Also selects by kind, since a pause container is known by its lack of a name.
+Selector::Verdict Selector::name(const PathFacts& facts) const {
+  Verdict verdict;
+  Series& series = verdict.series;
+  verdict.selected =
+      facts.depth <= selection_.depth || (selection_.services && facts.is_system_service) ||
+      (selection_.pods && facts.is_pod) || (selection_.containers && facts.is_container);
+  series.unit = printable(facts.unit);
+  series.pod_uid = facts.pod_uid;
+  const bool in_pod = !facts.pod_uid.empty();
+  if (!in_pod) series.workload = workload_of_unit(series.unit);
 
-}  // namespace
-
-bool Selection::selects(std::string_view path) const {
-  const auto name = path.substr(path.rfind('/') + 1);
-  return path == "/" || std::count(path.begin(), path.end(), '/') <= depth ||
-         (services && is_system_service(path)) || (pods && is_pod(name)) ||
-         (containers && is_container(name));
-}
-
-std::string_view unit_of(std::string_view path) {
-  std::string_view unit;
-  for (const auto name : split(path, '/')) {
-    if (name.ends_with(".service")) unit = name;
+  const NameBook::Pod* const pod = in_pod && names_ ? names_->pod(facts.pod_uid) : nullptr;
+  if (pod != nullptr) {
+    series.namespace_name = pod->namespace_name;
+    series.pod = pod->name;
+    series.workload = pod->workload;
   }
-  return unit;
+  // A pod's name weighs more than a container's, so that no change can trade one for the other.
+  if (in_pod && pod == nullptr) verdict.unknown_names += 2;
+  if (facts.container_id.empty()) return verdict;
+
+  std::optional<std::string> container;
+  if (names_)
+    container = in_pod ? names_->pod_container(facts.container_id)
+                       : names_->plain_container(facts.container_id);
+  series.container = printable(container.value_or(facts.container_id));
+  if (container && !in_pod) series.workload = series.container;
+  if (!container) ++verdict.unknown_names;
+  if (!container && pod != nullptr && names_->lists_pod_containers()) verdict.selected = false;
+  return verdict;
+}
+
+Selector::Verdict Selector::judge(std::string_view path) {
+  const PathFacts facts = read_path(path);
+  Verdict verdict = name(facts);
+  verdict.series.cgroup = printable(path);
+
+  const Series found = verdict.series;
+  for (const Pattern& pattern : selection_.select) verdict.selected |= matches(pattern, found);
+  for (const Pattern& pattern : selection_.drop) verdict.selected &= !matches(pattern, found);
+  verdict.selected |= facts.depth == 0;  // whatever is dropped needs somewhere to go
+  for (const LabelRule& rule : selection_.labels) {
+    if (!matches(rule.pattern, found)) continue;
+    for (const auto& [label, value] : rule.labels) verdict.series.label(label) = value;
+  }
+  return verdict;
 }
 
 }  // namespace topdown

@@ -11,6 +11,7 @@
 
 #include "base/contract.h"
 #include "base/listen_address.h"
+#include "cgroup/pattern.h"
 
 namespace topdown {
 
@@ -30,6 +31,10 @@ struct Config {
     bool services = true;
     bool pods = true;
     bool containers = true;
+    std::vector<Pattern> select;
+    std::vector<Pattern> drop;
+    std::vector<LabelRule> labels;
+    bool docker_names = false;
     std::size_t limit = 2000;
     Duration retention = std::chrono::minutes(2);
 

@@ -34,6 +34,10 @@ void put_compound_event(Config& config, const Value& name, const Value& expressi
   add_once(config.compound_events, {name.nonempty("a name"), expression.nonempty("an expression")});
 }
 
+void put_label_rule(Config& config, const Value& pattern, const Value& labels) {
+  add_once(config.cgroups.labels, LabelRule(pattern.text(), labels.text()));
+}
+
 constexpr auto kSettings = std::to_array<Setting>({
     {.key = "web.listen_addresses",
      .flag = "--web.listen-address",
@@ -120,6 +124,15 @@ constexpr auto kSettings = std::to_array<Setting>({
     {.key = "cgroups.pods", .set = [](Config& c, const Value& v) { c.cgroups.pods = v.boolean(); }},
     {.key = "cgroups.containers",
      .set = [](Config& c, const Value& v) { c.cgroups.containers = v.boolean(); }},
+    {.key = "cgroups.select",
+     .clear = [](Config& c) { c.cgroups.select.clear(); },
+     .set = [](Config& c, const Value& v) { add_once(c.cgroups.select, Pattern(v.text())); }},
+    {.key = "cgroups.drop",
+     .clear = [](Config& c) { c.cgroups.drop.clear(); },
+     .set = [](Config& c, const Value& v) { add_once(c.cgroups.drop, Pattern(v.text())); }},
+    {.key = "cgroups.labels", .put = put_label_rule},
+    {.key = "cgroups.docker_names",
+     .set = [](Config& c, const Value& v) { c.cgroups.docker_names = v.boolean(); }},
     {.key = "cgroups.limit",
      .set = [](Config& c, const Value& v) { c.cgroups.limit = v.number(1, 100'000); }},
     {.key = "cgroups.retention",

@@ -48,8 +48,7 @@ Json row_json(const Snapshot& snapshot, const Row& row) {
   json["pmu"] = plan.pmu;
   if (!row.series)
     json.update({{"cpuid", plan.cpuid}, {"microarchitecture", plan.microarchitecture}});
-  if (row.series) json["labels"] = Json::object();
-  if (row.series && !row.series->unit.empty()) json["labels"]["unit"] = row.series->unit;
+  if (row.series) json["labels"] = row.series->known_labels();
   // A live cgroup without CPU time did not run, but a capture may not tell.
   const Gain& cpu = gains.at(Family::kCpuSeconds);
   const bool is_replay = snapshot.status.source == Source::kReplay;
@@ -164,7 +163,9 @@ std::string status_json(const Snapshot& snapshot) {
     pmu["missing"] = missing_json(snapshot.missing(i), "what");
     json["pmus"].push_back(pmu);
   }
-  json["cgroups"] = {{"root", status.cgroup_root}, {"folded", status.folded_cgroups}};
+  json["cgroups"] = {{"root", status.cgroup_root},
+                     {"folded", status.folded_cgroups},
+                     {"unmatched_patterns", status.unmatched_patterns}};
   json["withheld_intervals"] = snapshot.withheld_intervals;
   json["collection_errors"] = status.collection_errors;
   if (!status.last_error.empty()) json["last_error"] = status.last_error;

@@ -55,9 +55,11 @@ Labels with(Labels labels, const char* name, std::string_view value) {
 
 // Unknown names are sent empty, so that honor_labels does not fill in the daemon's own pod.
 Labels labels_of(const Series& series) {
-  return {{"cgroup", series.cgroup}, {"unit", series.unit}, {"namespace", ""},
-          {"workload", ""},          {"pod", ""},           {"pod_uid", ""},
-          {"container", ""}};
+  Labels labels = {{"cgroup", series.cgroup}};
+  series.for_each_label([&](std::string_view name, const std::string& value) {
+    labels.push_back({std::string(name), value});
+  });
+  return labels;
 }
 
 Labels labels_of(const Row& row, const Plan& plan) {
@@ -121,6 +123,7 @@ void add_summed_rows(const Snapshot& snapshot, Family family, MetricFamily& out)
   const Series* previous = nullptr;
   for (const Row& row : snapshot.rows) {
     const Total& total = row.totals.at(family);
+    if (!total.exists()) continue;  // a capture need not have them
     if (row.series.get() != previous) add_sample(out, labels_of(*row.series), 0);
     out.metric.back().counter.value += shown(snapshot, total);
     previous = row.series.get();

@@ -77,7 +77,7 @@ Json host_json(const Snapshot& snapshot) {
 // Null for a row that did nothing.
 Json row_json(const Snapshot& snapshot, const Row& row) {
   Json json = {{"cgroup", row.series->cgroup}, {"pmu", row.plan}};
-  if (!row.series->unit.empty()) json["labels"]["unit"] = row.series->unit;
+  for (const auto& [name, value] : row.series->known_labels()) json["labels"][name] = value;
   bool ran = false;
   const auto put = [&](const char* key, Family family) {
     const Gain& gain = row.last.gains.at(family);

@@ -104,6 +104,9 @@ std::vector<MetricFamily> status_families(const Snapshot& snapshot) {
        single("topdownd_folded_cgroups",
               "Selected cgroups that a limit keeps from having a series of their own.",
               status.folded_cgroups),
+       single("topdownd_unmatched_patterns",
+              "Configured patterns that have matched no cgroup so far.",
+              status.unmatched_patterns.size()),
        single("topdownd_config_last_reload_successful",
               "Whether the configuration was accepted when it was last read.",
               status.last_reload_successful)});

@@ -152,7 +152,7 @@ TEST_F(Daemon, AReloadKeepsCountersAndDropsWhatIsNoLongerCounted) {
   EXPECT_EQ(collect().sum("topdownd_config_last_reload_successful"), 0);
   config_.level = 1;
   fake_.kernel.in_trial = true;
-  monitor_->reload([&] { return config_; });
+  EXPECT_EQ(post("/v1/reload", {}).status, 202);
   fake_.kernel.in_trial = false;
   run("", second());
   collect();
@@ -213,6 +213,65 @@ TEST_F(Daemon, UnderAnyMultiplexingAndChurnNothingFallsAndSumsHold) {
   for (auto path = live.rbegin(); !path->empty(); ++path) remove(*path);
   collect();
   EXPECT_EQ(fake_.kernel.events().size(), descriptors);
+}
+
+TEST_F(Daemon, AFocusAddsToOneSubtreeForAWhile) {
+  make("/a");
+  make("/b");
+  start();
+  run("/a", second(0, {0.1, 0.6, 0.1, 0.2}));
+  run("/b", second(1));
+  collect();
+  const std::size_t descriptors = fake_.kernel.events().size();
+  EXPECT_THAT(*post("/v1/focus", {{"cgroup", "/a/"}, {"duration", "5s"}}).body,
+              HasSubstr(R"("category":"bad_speculation","metrics":["topdown_fe_br"])"));
+  collect(0);
+
+  auto calm = second();
+  calm.seconds = 3;
+  calm.rates[0xc5] = 0.002 * calm.rates[0xc4];
+  run("/a", calm);
+  collect();
+  run("/a", second());
+  run("/b", second(1));
+  const Scrape during = collect();
+  EXPECT_TRUE(during.sum("topdown_level2_slots_total", {{"cgroup", "/a"}}));
+  EXPECT_TRUE(during.sum("topdown_metric", {{"cgroup", "/a"}}));
+  EXPECT_FALSE(during.sum("topdown_level2_slots_total", {{"cgroup", "/b"}}));
+  EXPECT_FALSE(during.sum("topdown_event_total", {{"cgroup", "/b"}}));
+  // One second at 0.05 mispredicts a branch, and three at 0.002.
+  EXPECT_THAT(*get("/v1/snapshot").body,
+              ::testing::ContainsRegex(R"("focus_metrics":\{[^}]*:0\.01(4|39999))"));
+  EXPECT_THAT(*get("/v1/snapshot", {{"cgroup", "/b"}}).body, Not(HasSubstr("level2")));
+
+  collect();
+  const Scrape after = collect();
+  EXPECT_FALSE(after.sum("topdown_level2_slots_total") || after.sum("topdown_event_total"));
+  EXPECT_NEAR(*after.sum(kSlotsTotal, {{"cgroup", "/a"}}) / kSlots, 5, 1e-6);
+  EXPECT_EQ(fake_.kernel.events().size(), descriptors);
+}
+
+TEST_F(Daemon, AFocusIsRefusedWithItsCause) {
+  start();
+  run("", second());
+  collect();
+  EXPECT_EQ(
+      routes_.answer({.method = "POST", .path = "/v1/focus", .query = {{"cgroup", "/"}}}).status,
+      403);
+  EXPECT_EQ(routes_.answer({.method = "POST", .path = "/v1/reload"}).status, 403);
+  EXPECT_EQ(get("/v1/focus").status, 405);
+  EXPECT_EQ(post("/v1/focus", {}).status, 400);
+  EXPECT_EQ(post("/v1/focus", {{"cgroup", "/"}, {"duration", "11m"}}).status, 400);
+  EXPECT_EQ(post("/v1/focus", {{"cgroup", "/nothing"}}).status, 404);
+}
+
+TEST_F(Daemon, CountsInDoubtAreDroppedThoughTheirCgroupHasGoneIdle) {
+  start();
+  auto work = second();
+  work.duty = [](int) { return 0; };
+  run("", work);
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(collect().sum("topdownd_withheld_intervals_total"), 0);
+  EXPECT_EQ(collect().sum("topdown_category_cpu_seconds_total", {{"category", "unmeasured"}}), 1);
 }
 
 using Hybrid = Simulation;

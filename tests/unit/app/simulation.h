@@ -49,7 +49,7 @@ class Simulation : public ::testing::Test {
   explicit Simulation(const std::string& cpus = "0-1") : fake_(cpus) {
     spdlog::set_level(spdlog::level::off);
     config_.engine = EngineKind::kCgroup;
-    config_.path = {fake_.paths().sysfs, fake_.paths().procfs};
+    config_.path = {fake_.paths().sysfs, fake_.paths().procfs, {}, fake_.folder().path()};
     make("");
     write_proc_stat();
   }
@@ -94,6 +94,10 @@ class Simulation : public ::testing::Test {
     return routes_.answer({.method = "GET", .path = path, .query = query});
   }
 
+  Response post(const std::string& path, const Files& query) {
+    return routes_.answer({.method = "POST", .path = path, .query = query, .on_socket = true});
+  }
+
   Scrape collect(double seconds = 2) {
     now_ += seconds;
     routes_.publish(std::make_shared<Snapshot>(monitor_->collect()));
@@ -103,7 +107,13 @@ class Simulation : public ::testing::Test {
   FakeHost fake_;
   Config config_;
   std::optional<Monitor> monitor_;
-  Routes routes_;
+  Routes routes_{{.focus =
+                      [this](const FocusOrder& order) {
+                        fake_.kernel.in_trial = true;
+                        monitor_->focus(order.cgroup, order.metrics, order.seconds);
+                        fake_.kernel.in_trial = false;
+                      },
+                  .reload = [this] { monitor_->reload([this] { return config_; }); }}};
 
  private:
   void write_usage(const std::string& path) {

@@ -5,30 +5,6 @@
 namespace topdown {
 namespace {
 
-const std::string kId(64, 'c');
-
-TEST(Selection, FindsServicesPodsAndContainersOfEveryLayout) {
-  const std::string pod =
-      "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod"
-      "12345678_1234_1234_1234_123456789abc.slice";
-  const std::string plain_pod = "/kubepods/besteffort/pod12345678-1234-1234-1234-123456789abc";
-  for (const std::string& path : std::vector<std::string>{
-           "/", "/a/b", "/system.slice/system-getty.slice/getty@tty1.service", pod, plain_pod,
-           "/kubepods/burstable/pod" + std::string(32, 'e'),
-           pod + "/cri-containerd-" + kId + ".scope", pod + "/crio-" + kId + ".scope",
-           plain_pod + "/" + kId, plain_pod + "/crio-" + kId, "/a/b/docker-" + kId + ".scope",
-           "/a/x.service/libpod-payload-" + kId}) {
-    EXPECT_TRUE(Selection{}.selects(path)) << path;
-  }
-  for (const std::string& path : std::vector<std::string>{
-           "/a/b/c", "/user.slice/user-0.slice/user@0.service", "/system.slice/a.service/worker",
-           pod + "/crio-conmon-" + kId + ".scope", pod + "/crio-" + kId + ".scope/container",
-           "/a/b/podcast"}) {
-    EXPECT_FALSE(Selection{}.selects(path)) << path;
-  }
-  EXPECT_FALSE((Selection{.depth = 0, .pods = false}.selects(pod)));
-}
-
 class RosterOfThree : public ::testing::Test {
  protected:
   RosterOfThree() { add(1, 0, "/"); }

@@ -1,0 +1,106 @@
+#include "cgroup/pattern.h"
+
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace topdown {
+namespace {
+
+// The daemon's own, and those that Prometheus adds. Only `namespace` and `workload` may be set.
+constexpr auto kReservedLabels = std::to_array<std::string_view>(
+    {"cgroup", "unit", "pod", "pod_uid", "container", "pmu", "microarchitecture", "category",
+     "parent", "stage", "event", "metric", "quality", "instance", "job", "le", "quantile"});
+
+std::pair<std::string_view, std::string_view> name_and_value(std::string_view text,
+                                                             std::string_view example) {
+  const auto equals = text.find('=');
+  if (equals == std::string_view::npos || trim(text.substr(equals + 1)).empty()) {
+    throw Error(fmt::format("expected something like {}, got \"{}\"", example, printable(text)));
+  }
+  return {trim(text.substr(0, equals)), trim(text.substr(equals + 1))};
+}
+
+std::string Series::*member_called(std::string_view name) {
+  if (name == "cgroup") return &Series::cgroup;
+  std::vector<std::string> known = {"cgroup"};
+  for (const NameLabel& label : kNameLabels) {
+    if (label.name == name) return label.member;
+    known.emplace_back(label.name);
+  }
+  throw Error(fmt::format("unknown name \"{}\" in a pattern; expected one of {}", printable(name),
+                          fmt::join(known, ", ")));
+}
+
+// Backslashes stay as they are, since unit names are full of them.
+bool matches_glob(std::string_view glob, std::string_view text) {
+  return ::fnmatch(std::string(glob).c_str(), std::string(text).c_str(), FNM_NOESCAPE) == 0;
+}
+
+// "**" stands for any number of levels, none included.
+bool matches_path(std::string_view glob, std::string_view path) {
+  const auto names = split(path, '/');
+  std::vector<bool> reached(names.size() + 1);  // how many names the parts so far can cover
+  reached[0] = true;
+  for (const auto part : split(glob, '/')) {
+    if (part == "**") {
+      std::fill(std::find(reached.begin(), reached.end(), true), reached.end(), true);
+      continue;
+    }
+    for (std::size_t i = names.size(); i > 0; --i)
+      reached[i] = reached[i - 1] && matches_glob(part, names[i - 1]);
+    reached[0] = false;
+  }
+  return reached.back();
+}
+
+bool is_label_name(std::string_view name) {
+  const auto is_letter = [](unsigned char c) {
+    return c < 0x80 && (std::isalnum(c) != 0 || c == '_');
+  };
+  return !name.empty() && (name[0] < '0' || name[0] > '9') && !name.starts_with("__") &&
+         std::all_of(name.begin(), name.end(), is_letter);
+}
+
+}  // namespace
+
+Pattern::Pattern(std::string text) : text_(std::move(text)) {
+  for (const auto piece : split(text_, ',')) {
+    const auto condition = trim(piece);
+    if (condition.starts_with('/')) {
+      conditions_.push_back({&Series::cgroup, std::string(condition)});
+    } else {
+      const auto [name, glob] = name_and_value(condition, "/system.slice/* or namespace=shop");
+      conditions_.push_back({member_called(name), std::string(glob)});
+    }
+  }
+  if (conditions_.empty()) throw Error("expected a pattern");
+}
+
+bool Pattern::matches(const Series& series) const {
+  return std::all_of(conditions_.begin(), conditions_.end(), [&](const Condition& condition) {
+    const std::string& value = series.*condition.member;
+    if (condition.member == &Series::cgroup) return matches_path(condition.glob, value);
+    return !value.empty() && matches_glob(condition.glob, value);
+  });
+}
+
+LabelRule::LabelRule(std::string pattern_text, std::string_view assignments)
+    : pattern(std::move(pattern_text)) {
+  for (const auto piece : split(assignments, ',')) {
+    const auto [name, value] = name_and_value(piece, "team=payments");
+    if (!is_label_name(name))
+      throw Error(fmt::format("\"{}\" is no name for a label", printable(name)));
+    if (std::find(kReservedLabels.begin(), kReservedLabels.end(), name) != kReservedLabels.end()) {
+      throw Error(fmt::format("the label {} is taken", name));
+    }
+    labels[std::string(name)] = printable(value);
+  }
+  if (labels.empty()) throw Error("expected something like team=payments");
+}
+
+}  // namespace topdown
