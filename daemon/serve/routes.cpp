@@ -160,6 +160,7 @@ Response Routes::metrics(const std::shared_ptr<const Snapshot>& snapshot, bool g
 
 Response Routes::stream(std::function<std::string(const Snapshot&)> render) {
   return {.content_type = "application/x-ndjson",
+          .headers = {{"X-Accel-Buffering", "no"}},  // or nginx holds the lines back
           .stream = [this, render = std::move(render),
                      sent = std::weak_ptr<const Snapshot>()]() mutable {
             const auto snapshot = latest();

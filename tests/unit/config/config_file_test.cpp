@@ -23,9 +23,20 @@ TEST_F(ConfigFile, EachKeySetsItsField) {
                         .compound_events = {{"z", "a + b"}, {"y", "a / b"}},
                         .pmu_events = "/catalog",
                         .cpuid = "AuthenticAMD-25-11",
-                        .cgroups = {0, false, false, false, 10, 1h},
+                        .replay = "/capture",
+                        .smt = false,
+                        .cgroups = {0,
+                                    false,
+                                    false,
+                                    false,
+                                    {Pattern("/a")},
+                                    {Pattern("pod=b")},
+                                    {LabelRule("/c", "d=e")},
+                                    true,
+                                    10,
+                                    1h},
                         .disabled_families = {Family::kSlotsRatio, Family::kMetric},
-                        .path = {"/s", "/p", "/c"},
+                        .path = {"/s", "/p", "/c", "/r"},
                         .log_level = "debug"};
   EXPECT_EQ(load(R"(
 web:
@@ -48,9 +59,12 @@ compound_events:
     b
 pmu_events: /catalog
 cpuid: AuthenticAMD-25-11
-cgroups: {depth: 0, services: false, pods: no, containers: Off, limit: 10, retention: 1h}
+cgroups: {depth: 0, services: false, pods: no, containers: Off, limit: 10, retention: 1h,
+          select: /a, drop: [pod=b], labels: {/c: d=e}, docker_names: true}
+replay: /capture
+smt: off
 disabled_families: [topdown_slots_ratio, topdown_metric]
-path: {sysfs: /s, procfs: /p, cgroupfs: /c}
+path: {sysfs: /s, procfs: /p, cgroupfs: /c, rootfs: /r}
 log_level: debug
 )"),
             expected);
