@@ -44,6 +44,22 @@ std::string message_in(const std::string& body) {
   }
 }
 
+Answer::Failure failure_of(CURLcode result) {
+  switch (result) {
+    case CURLE_OK:
+      return Answer::Failure::kNone;
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_COULDNT_RESOLVE_HOST:
+      return Answer::Failure::kNoConnection;
+    case CURLE_OPERATION_TIMEDOUT:
+      return Answer::Failure::kTimeout;
+    case CURLE_PEER_FAILED_VERIFICATION:
+      return Answer::Failure::kCertificate;
+    default:
+      return Answer::Failure::kOther;
+  }
+}
+
 }  // namespace
 
 struct Client::Transfer {
@@ -150,6 +166,13 @@ std::string Client::post(const std::string& target) const {
   return std::move(transfer.body);
 }
 
+Answer Client::fetch(const std::string& target) const {
+  Transfer transfer;
+  Answer answer = send(target, transfer);
+  answer.body = std::move(transfer.body);
+  return answer;
+}
+
 void Client::watch(const std::string& target, const std::function<bool(std::string_view)>& on_line,
                    const std::function<bool()>& stop, std::chrono::seconds patience) const {
   Transfer transfer{.on_line = on_line, .stop = stop, .patience = patience};
@@ -177,7 +200,8 @@ std::string Client::explain_no_connection(const std::string& detail) const {
       address());
 }
 
-void Client::perform(const std::string& target, Transfer& transfer) const {
+// The body stays in `transfer`.
+Answer Client::send(const std::string& target, Transfer& transfer) const {
   [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
   transfer.curl = curl.get();
@@ -190,6 +214,12 @@ void Client::perform(const std::string& target, Transfer& transfer) const {
   if (uses_socket()) set(CURLOPT_UNIX_SOCKET_PATH, socket_.c_str());
   if (uses_socket()) set(CURLOPT_PROXY, "");
   if (transfer.post) set(CURLOPT_POSTFIELDS, "");
+  if (!ca_file.empty()) set(CURLOPT_CAINFO, ca_file.c_str());
+  if (!ca_file.empty()) set(CURLOPT_CAPATH, nullptr);
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> lines(nullptr, curl_slist_free_all);
+  for (const std::string& line : headers)
+    lines.reset(curl_slist_append(lines.release(), line.c_str()));
+  set(CURLOPT_HTTPHEADER, lines.get());
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_TCP_KEEPALIVE, 1L);
   set(transfer.on_line ? CURLOPT_CONNECTTIMEOUT_MS : CURLOPT_TIMEOUT_MS, long{timeout.count()});
@@ -199,10 +229,20 @@ void Client::perform(const std::string& target, Transfer& transfer) const {
 
   const CURLcode result = transfer.run();
   if (transfer.failure) std::rethrow_exception(transfer.failure);
+  const char* location = nullptr;
+  curl_easy_getinfo(curl.get(), CURLINFO_REDIRECT_URL, &location);
+  const Answer::Failure failure = failure_of(result);
+  const bool has_detail = detail[0] != 0 && failure != Answer::Failure::kNoConnection;
+  return {.failure = failure,
+          .why = terminal_text(has_detail ? detail.data() : curl_easy_strerror(result)),
+          .status = transfer.status(),
+          .location = location != nullptr ? location : ""};
+}
+
+void Client::perform(const std::string& target, Transfer& transfer) const {
+  const Answer answer = send(target, transfer);
   if (transfer.done) return;
-  const long status = transfer.status();
-  const std::string why =
-      terminal_text(detail[0] != 0 ? detail.data() : curl_easy_strerror(result));
+  const long status = answer.status;
   if (status != 0 && status != 200) {
     const std::string message = terminal_text(message_in(transfer.body));
     throw RequestError(message.empty()
@@ -210,16 +250,18 @@ void Client::perform(const std::string& target, Transfer& transfer) const {
                            : message,
                        status);
   }
-  if (result == CURLE_COULDNT_CONNECT || result == CURLE_COULDNT_RESOLVE_HOST) {
-    throw RequestError(explain_no_connection(curl_easy_strerror(result)), 0);
+  if (answer.failure == Answer::Failure::kNoConnection) {
+    throw RequestError(explain_no_connection(answer.why), 0);
   }
-  if (result == CURLE_OPERATION_TIMEDOUT) {
+  if (answer.failure == Answer::Failure::kTimeout) {
     throw RequestError(fmt::format("the daemon at {} did not answer in time", address()), 0);
   }
   if (transfer.on_line && status == 200) {
     throw RequestError(fmt::format("the daemon at {} closed the connection", address()), 0);
   }
-  if (result != CURLE_OK) throw RequestError(fmt::format("{}: {}", address(), why), 0);
+  if (answer.failure != Answer::Failure::kNone) {
+    throw RequestError(fmt::format("{}: {}", address(), answer.why), 0);
+  }
 }
 
 std::string url_encode(std::string_view text) {

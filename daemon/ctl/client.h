@@ -1,9 +1,11 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ctl/command.h"
 
@@ -20,6 +22,17 @@ class RequestError : public Error {
   long status_;
 };
 
+// What came of a request, for a caller that words its own errors.
+struct Answer {
+  enum class Failure : std::uint8_t { kNone, kNoConnection, kTimeout, kCertificate, kOther };
+
+  Failure failure = Failure::kNone;
+  std::string why;  // of the failure, in libcurl's words
+  long status = 0;
+  std::string location;  // of a redirect, which is never followed
+  std::string body;
+};
+
 // Requests to one daemon. Every failure is a RequestError of one line, with the cure if there is
 // one. A target is a path with its query, as in "/v1/snapshot?cgroup=" + url_encode(path).
 // Threads may share a client.
@@ -32,6 +45,8 @@ class Client {
 
   std::string get(const std::string& target) const;
   std::string post(const std::string& target) const;
+  // A get() from another kind of server. It throws only for an answer that is too long.
+  Answer fetch(const std::string& target) const;
 
   // Calls `on_line` for each line, without its newline, until that returns false or `stop` returns
   // true. `stop` is asked ten times a second. A stream that ends first is an error, and so is
@@ -46,11 +61,14 @@ class Client {
   std::string address() const;  // for messages; without a password
 
   std::chrono::milliseconds timeout = std::chrono::seconds(10);  // to connect, get() or post()
+  std::vector<std::string> headers;                              // as "Name: value"
+  std::string ca_file;  // in place of the system's authorities
 
  private:
   struct Transfer;
 
   Client() = default;
+  Answer send(const std::string& target, Transfer& transfer) const;
   void perform(const std::string& target, Transfer& transfer) const;
   std::string explain_no_connection(const std::string& detail) const;
 

@@ -11,6 +11,7 @@ Command list_command();
 Command plan_command();
 Command analyze_command();
 Command record_command();
+Command fleet_command();
 
 const std::vector<Command>& commands() {
   // clang-format off
@@ -23,6 +24,7 @@ const std::vector<Command>& commands() {
       plan_command(),
       analyze_command(),
       record_command(),
+      fleet_command(),
   };
   // clang-format on
   return all;
