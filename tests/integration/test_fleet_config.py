@@ -1,0 +1,98 @@
+"""What a real daemon sends under config/fleet.yaml."""
+import re
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+import fleet
+from fleet_host import FIVE_CATEGORIES, STALLS, fleet_daemon, make_pod, make_qos_cgroup
+from fleet_prometheus import rules_in
+from harness import BIN, REPOSITORY, wait_for, why_not_privileged
+from prometheus import Prometheus, scraping
+
+# The staged core that stands for each of the generated fleet's.
+RECIPES = {"zen4": FIVE_CATEGORIES, "neoverse-n1": STALLS, "unknown": None}
+
+
+@pytest.fixture(scope="module")
+def scrapes(tmp_path_factory):
+    if reason := why_not_privileged():
+        pytest.skip(reason)
+    found = {}
+    for core, recipe in RECIPES.items():
+        with fleet_daemon(tmp_path_factory.mktemp("host"), recipe) as daemon:
+            daemon.fresh_scrape()
+            found[core] = daemon.fresh_scrape().samples
+    return found
+
+
+def generated(core):
+    host = next(host for host in fleet.make_hosts(False) if host.microarchitecture == core)
+    return [series for series in fleet.host_series(host, 0) if series[0] != "up"]
+
+
+def most_series_of_a_cgroup(samples):
+    return max(Counter(labels["cgroup"] for _, labels, _ in samples if "cgroup" in labels).values())
+
+
+def test_the_daemon_accepts_it():
+    subprocess.run([BIN / "topdownd", "--check-config", "--config",
+                    REPOSITORY / "config/fleet.yaml"], check=True)
+
+
+def test_a_cgroup_has_at_most_15_series(scrapes):
+    assert {core: most_series_of_a_cgroup(samples) for core, samples in scrapes.items()} == {
+        "zen4": 15, "neoverse-n1": 7, "unknown": 1}
+
+
+@pytest.mark.parametrize("core", RECIPES)
+def test_the_generated_fleet_sends_what_the_daemon_does(scrapes, core):
+    def shapes(samples):
+        enumerated = "category", "stage", "state", "what"
+        return {(name, *sorted(labels), *(labels.get(label) for label in enumerated))
+                for name, labels, _ in samples}
+
+    real, made = shapes(scrapes[core]), shapes(generated(core))
+    assert made <= real
+    assert not [shape for shape in real - made if shape[0].startswith("topdown_")]
+
+
+def test_the_rules_and_the_cookbook_use_only_what_is_sent(scrapes):
+    sent = {word for samples in scrapes.values() for name, labels, _ in samples
+            for word in (name, *labels)} | {"job", "instance"}
+    queries = " ".join(
+        [rule["expr"] for rule in rules_in("rules.yml") + rules_in("alerts.yml")] +
+        re.findall(r"(?s)```promql(.*?)```", (REPOSITORY / "docs/promql.md").read_text()))
+    metrics = re.findall(r"(?<![\w:])(?:topdownd?|process)_\w+", queries)
+    matched = re.findall(r'(\w+)(?:=|!=|=~|!~)"', queries)
+    grouped = " ".join(re.findall(r"\b(?:by|on|without|ignoring|group_left) \((.*?)\)", queries))
+    assert metrics and matched and grouped
+    assert {*metrics, *matched, *re.findall(r"\w+", grouped)} <= sent
+
+
+def test_pods_of_one_second_count_towards_their_namespace(engine, cgroup, tmp_path):
+    pauses = {"busy": 0.005, "calm": 0.03}
+    job = ("import sys, time\nend = time.monotonic() + 1\nwhile time.monotonic() < end:\n"
+           "    sum(range(300_000))\n    time.sleep(float(sys.argv[1]))")
+    qos, used = make_qos_cgroup(cgroup), Counter()
+    with (fleet_daemon(tmp_path, FIVE_CATEGORIES, "500ms", "--engine", engine) as daemon,
+          Prometheus(tmp_path, scraping(daemon, "500ms")) as prometheus):
+        wait_for(lambda: prometheus.query("up == 1"), "the first scrape")
+        for i in range(5):
+            pods = {namespace: make_pod(qos, tmp_path, namespace, f"job-{i}")
+                    for namespace in pauses}
+            jobs = [container.start(sys.executable, "-S", "-c", job, str(pauses[namespace]))
+                    for namespace, (_, container) in pods.items()]
+            assert [process.wait() for process in jobs] == [0, 0]
+            for namespace, (pod, _) in pods.items():
+                used[namespace] += pod.cpu_seconds()
+                pod.remove()
+        # The window holds each series' whole life, which ends 20 scrapes after its pod's.
+        ours = 'topdown_category_cpu_seconds_total{namespace=~"busy|calm"}'
+        wait_for(lambda: not prometheus.query(ours), "the series to end")
+        found = prometheus.query(f"sum by (namespace) (increase({ours}[5m]))")
+    found = {labels["namespace"]: value for labels, value in found}
+    print("used", dict(used), "found", found)
+    assert found == pytest.approx(used, rel=0.05)
