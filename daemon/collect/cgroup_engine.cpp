@@ -27,8 +27,8 @@ class CgroupEngine final : public Engine {
     forget_closed();
     // Children first here and parents first in collect(): the skew between reads then only ever
     // lowers a remainder, so a parent without work of its own is never charged any.
-    for (auto entry = watched_.rbegin(); entry != watched_.rend(); ++entry)
-      entry->second.read(online);
+    std::for_each(watched_.rbegin(), watched_.rend(),
+                  [&](auto& entry) { entry.second.read(online); });
   }
 
   void watch(const Exported& cgroup) override {
