@@ -18,7 +18,7 @@ topdown_library(collect topdown_plan topdown_cgroup spdlog::spdlog PkgConfig::li
 topdown_library(http topdown_base spdlog::spdlog Threads::Threads ZLIB::ZLIB)
 topdown_library(config topdown_cgroup CLI11::CLI11 yaml-cpp)
 topdown_library(account topdown_plan topdown_cgroup)
-topdown_library(capture topdown_account nlohmann_json::nlohmann_json)
+topdown_library(capture topdown_account)
 topdown_library(page topdown_http)
 topdown_library(serve topdown_account topdown_page prometheus-cpp::core nlohmann_json::nlohmann_json)
 topdown_library(doctor topdown_collect)

@@ -95,7 +95,10 @@ double CountReader::read(std::string_view text, bool is_whole, std::size_t line)
     return Error(fmt::format("'{}' {}", printable(text.substr(0, 40)), why));
   };
   if (text.empty() || number_length(text) != text.size()) {
-    throw refusal("is not a count as perf writes it; use the file as perf saved it");
+    const bool has_exponent = to_lower(text.substr(number_length(text), 2)) == "e+";
+    throw refusal(has_exponent
+                      ? "has lost digits, as in a spreadsheet; use the file as perf saved it"
+                      : "is not a count as perf writes it; use the file as perf saved it");
   }
   std::string_view whole = text;
   double fraction = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/text.h"
 #include "capture/numbers.h"
@@ -135,8 +136,15 @@ class Fields {
   std::size_t size_ = 0;
 };
 
-// A spreadsheet may have grouped its digits, or given it decimals.
+// A spreadsheet may have grouped its digits, or given it decimals or, from 100 s on, an exponent.
+// Unlike a count, a run time that has lost digits does no harm.
 std::optional<double> parse_run_time(std::string_view text) {
+  if (const std::size_t length = number_length(text); starts_like(text.substr(length), "e+")) {
+    const auto factor = parse_decimal(text.substr(0, length));
+    const auto exponent = text.substr(length + 2);
+    if (!factor || !is_digits(exponent) || exponent.size() > 2) return std::nullopt;
+    return *factor * std::pow(10, digits_of(exponent)) * kSecondsPerNanosecond;
+  }
   if (text.empty() || number_length(text) != text.size()) return std::nullopt;
   const std::size_t last = text.find_last_not_of("0123456789");
   if (last != kNone && text.size() - last != 4) text = text.substr(0, last);
@@ -222,7 +230,8 @@ std::optional<PerfLine> parse_csv_line(std::string_view text, char separator) {
   const Fields fields(text, separator);
   PerfLine line;
   std::size_t at = 0;
-  if (fields[0].find('.') != kNone &&
+  // A spreadsheet may have given the time a decimal comma, or no decimals.
+  if ((fields[0].find('.') != kNone || (separator != ',' && parse_decimal(fields[0]))) &&
       (looks_like_count(fields[1]) || is_cpu(fields[1]) || is_cpu_set(fields[1]))) {
     line.time = parse_decimal(fields[at++]);
   }
@@ -232,7 +241,7 @@ std::optional<PerfLine> parse_csv_line(std::string_view text, char separator) {
   }
   if (!looks_like_count(fields[at])) return std::nullopt;
   // With a decimal comma, perf splits a number over two fields.
-  const std::size_t unit = at + (is_digits(fields[at + 1]) ? 2 : 1);
+  const std::size_t unit = at + (separator == ',' && is_digits(fields[at + 1]) ? 2 : 1);
   line.count = fields.joined(at, unit);
   line.unit = fields[unit];
   if (!looks_like_event(fields[unit + 1]) || looks_like_count(line.unit)) return std::nullopt;
@@ -276,8 +285,9 @@ std::optional<PerfLine> parse_json_line(std::string_view text) {
     if (!text.starts_with(':')) continue;
     if (starts_like(name, "metric") && line.running_percent) break;
     take(text, 1);
-    set_json_member(line, name,
-                    text.starts_with('"') ? take_quoted() : take(text, number_length(text)));
+    // An exponent goes with its number.
+    const std::size_t number = text.find_first_of(",} ", number_length(text));
+    set_json_member(line, name, text.starts_with('"') ? take_quoted() : take(text, number));
   }
   const bool has_count = looks_like_count(line.count) && !line.event.empty();
   return has_count && (is_whole || line.running_percent) ? std::optional(line) : std::nullopt;

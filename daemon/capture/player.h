@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -50,7 +51,7 @@ class Player {
   Accountant accountant_;
   Frame frame_;
   Status status_;
-  std::map<std::string, Known> known_;  // by cgroup
+  std::unordered_map<std::string, Known> known_;  // by cgroup
   std::vector<Count> counts_;
   SeriesId next_series_ = 1;
   std::size_t frames_ = 0;

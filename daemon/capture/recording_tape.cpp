@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "capture/json_value.h"
 #include "capture/parts.h"
 #include "capture/player.h"
 #include "capture/tape.h"
@@ -14,47 +14,39 @@
 namespace topdown::capture {
 namespace {
 
-using Json = nlohmann::json;
-
-constexpr int kNewestFormat = 1;
+constexpr std::size_t kNewestFormat = 1;
 constexpr std::size_t kMostPmus = 16;
 
 // The texts were printable when they were written, and making them so again would change them.
-std::string text_of(const Json& json) {
-  std::string text = json.get<std::string>();
+std::string text_of(Json json) {
+  std::string text(json.text());
   std::string plain = text;
   std::erase(plain, '\\');
   return printable(plain) == plain ? text : printable(text);
 }
 
-double amount_of(const Json& json) {
-  const auto value = json.get<double>();
-  if (!(value >= 0 && value <= 0x1p64)) throw Error(json.dump() + " is not a count or a time");
-  return value;
-}
-
-std::optional<double> amount_at(const Json& json, const char* key) {
+std::optional<double> amount_at(Json json, std::string_view key) {
   const auto found = json.find(key);
-  return found == json.end() ? std::nullopt : std::optional(amount_of(*found));
+  return found ? std::optional(found->amount()) : std::nullopt;
 }
 
 template <typename Enum>
-Enum choice_of(const Json& json) {
-  if (const auto value = from_name<Enum>(json.get<std::string>())) return *value;
+Enum choice_of(Json json) {
+  if (const auto value = from_name<Enum>(json.text())) return *value;
   throw Error("unknown value " + text_of(json));
 }
 
-Pmu pmu_of(const Json& json) {
+Pmu pmu_of(Json json) {
   Pmu pmu{.name = text_of(json.at("pmu")),
-          .cpus = parse_cpu_list(json.at("cpus").get<std::string>()),
+          .cpus = parse_cpu_list(json.at("cpus").text()),
           .cpuid = text_of(json.at("cpuid"))};
   if (!json.contains("sysfs")) return pmu;
-  const Json& sysfs = json["sysfs"];
-  sysfs.at("slots").get_to(pmu.slots);
-  sysfs.at("formats").get_to(pmu.formats);
-  for (const auto& event : sysfs.at("events").items()) {
-    pmu.aliases[event.key()] = {event.value().at(0).get<std::string>(),
-                                amount_of(event.value().at(1))};
+  const Json sysfs = json.at("sysfs");
+  pmu.slots = sysfs.at("slots").whole();
+  for (const auto& [name, format] : sysfs.at("formats").members())
+    pmu.formats[name] = format.text();
+  for (const auto& [name, event] : sysfs.at("events").members()) {
+    pmu.aliases[name] = {std::string(event.at(0).text()), event.at(1).amount()};
   }
   return pmu;
 }
@@ -62,13 +54,14 @@ Pmu pmu_of(const Json& json) {
 // Today's formulas for a recorded PMU, fed by the counters that the daemon used for them.
 class RecordedPlan {
  public:
-  RecordedPlan(const Json& json, const Pmu& pmu, const CoreCatalog& core, int level) : json_(json) {
+  RecordedPlan(Json json, const Pmu& pmu, const CoreCatalog& core, int level, bool is_of_replay)
+      : json_(json), is_of_replay_(is_of_replay) {
     plan = {.pmu = pmu.name,
             .microarchitecture = text_of(json.at("microarchitecture")),
             .cpuid = pmu.cpuid,
             .cpus = pmu.cpus,
             .mode = choice_of<Mode>(json.at("mode"))};
-    for (const Json& entry : json.at("missing")) {
+    for (const Json entry : json.at("missing").elements()) {
       const Missing missing{
           text_of(entry.at("what")),
           from_name<Reason>(text_of(entry.at("reason"))).value_or(Reason::kNoEvents),
@@ -79,7 +72,7 @@ class RecordedPlan {
     }
     add_recipe(core, level);
     if (json.contains("ipc")) {
-      for (const std::size_t i : {0, 1}) sources.push_back(json["ipc"].at(i).get<std::size_t>());
+      for (const std::size_t i : {0, 1}) sources.push_back(json.at("ipc").at(i).whole());
       add_ipc(plan, event_at(sources.end()[-2]), event_at(sources.back()));
     }
   }
@@ -89,10 +82,10 @@ class RecordedPlan {
 
  private:
   Event event_at(std::size_t position) const {
-    const Json& counter = json_.at("counters").at(position);
+    const Json counter = json_.at("counters").at(position);
     Event event{.name = text_of(counter.at(0))};
     for (std::size_t i = 0; i < event.config.size(); ++i) {
-      const auto word = parse_unsigned(counter.at(i + 1).get<std::string>());
+      const auto word = parse_unsigned(counter.at(i + 1).text());
       if (!word) throw Error("the encoding of " + event.name + " is not a number");
       event.config[i] = *word;
     }
@@ -101,7 +94,8 @@ class RecordedPlan {
 
   // Whether the part has all of `events`.
   bool add_sources(const char* part, const Events& events) {
-    const auto recorded = json_.at(part).get<Counters>();
+    Counters recorded;
+    for (const Json position : json_.at(part).elements()) recorded.push_back(position.whole());
     Counters found;
     for (const Event& event : events) {
       const auto same = std::find_if(recorded.begin(), recorded.end(), [&](std::size_t position) {
@@ -110,6 +104,8 @@ class RecordedPlan {
       if (same == recorded.end()) return false;
       found.push_back(*same);
     }
+    // A replayed capture of perf fed further events to formulas that the recording does not name.
+    if (is_of_replay_ && found.size() < recorded.size()) return false;
     sources.insert(sources.end(), found.begin(), found.end());
     return !found.empty();
   }
@@ -121,7 +117,10 @@ class RecordedPlan {
     const auto refuse = [&](std::string_view what) {
       plan.missing.push_back(
           {std::string(what), Reason::kNoEvents,
-           fmt::format("this release has no formulas '{}' for the recorded events", name)});
+           is_of_replay_
+               ? "this was recorded from a replay, whose formulas it lacks; use the file that was "
+                 "replayed"
+               : fmt::format("this release has no formulas '{}' for the recorded events", name)});
     };
     const auto recipe = std::find_if(core.recipes.begin(), core.recipes.end(),
                                      [&](const Recipe& known) { return known.name == name; });
@@ -135,7 +134,8 @@ class RecordedPlan {
     add_sources("level2", inputs_of(recipe->level2)) ? add_level2(plan, *recipe) : refuse(kLevel2);
   }
 
-  const Json& json_;
+  Json json_;
+  bool is_of_replay_;
 };
 
 class RecordingTape : public Tape {
@@ -143,14 +143,9 @@ class RecordingTape : public Tape {
   RecordingTape(LineReader lines, int level) : lines_(std::move(lines)), level_(level) {}
 
   const Frame* advance() override {
-    try {
-      if (read_frame()) {
-        ++frames_;
-        return &frame_;
-      }
-    } catch (const Json::exception& error) {
-      const std::string_view message = error.what();  // after a tag in brackets
-      throw damaged(printable(message.substr(message.find(' ') + 1, 200)));
+    if (read_frame()) {
+      ++frames_;
+      return &frame_;
     }
     if (frames_ == 0) throw lines_.file_error("the recording holds no whole interval");
     return nullptr;
@@ -189,12 +184,10 @@ class RecordingTape : public Tape {
     auto line = lines_.next();
     while (line && *line == header_) line = lines_.next();
     if (!line) return std::nullopt;
-    if (!lines_.line_was_ended() && !Json::accept(*line)) {
-      is_cut_short_ = true;
-      return std::nullopt;
-    }
-    Json json = Json::parse(*line);
-    if (json.contains("topdownd_recording")) header_ = *line;
+    const auto json = parser_.parse(*line);
+    if (!json && lines_.line_was_ended()) throw damaged("the line is not JSON");
+    is_cut_short_ = !json;
+    if (json && json->contains("topdownd_recording")) header_ = *line;
     return json;
   }
 
@@ -205,11 +198,11 @@ class RecordingTape : public Tape {
     std::size_t rows = 0;
     at_this_line([&] {
       constexpr double kLastSecond = 9e9;  // the clock's range
-      const std::chrono::duration<double> time(std::min(amount_of(json->at("time")), kLastSecond));
+      const std::chrono::duration<double> time(std::min(json->at("time").amount(), kLastSecond));
       frame_.time = std::chrono::system_clock::time_point(
           std::chrono::round<std::chrono::milliseconds>(time));
-      frame_.seconds = amount_of(json->at("seconds"));
-      json->at("rows").get_to(rows);
+      frame_.seconds = json->at("seconds").amount();
+      rows = json->at("rows").whole();
     });
     if (rows > Player::kMostCgroups) {
       throw lines_.error(fmt::format("the limit is {} rows in an interval", Player::kMostCgroups));
@@ -224,26 +217,31 @@ class RecordingTape : public Tape {
     return true;
   }
 
-  void read_host(const Json& json) {
-    const int format = json["topdownd_recording"].get<int>();
+  void read_host(Json json) {
+    std::size_t format = 0;
+    at_this_line([&] { format = json.at("topdownd_recording").whole(); });
     if (format < 1 || format > kNewestFormat) {
       throw lines_.error(fmt::format(
           "the recording has format {}, and this release reads up to {}; use a newer one", format,
           kNewestFormat));
     }
-    const Json& pmus = json.at("pmus");
-    if (!pmus.is_array() || pmus.empty() || pmus.size() > kMostPmus) {
-      throw damaged(fmt::format("pmus must list from 1 to {} PMUs", kMostPmus));
-    }
-    Host host{.cpuid = text_of(json.at("cpuid")), .smt = json.at("smt").get<bool>()};
-    if (json.contains("virtualized")) host.virtualized = json["virtualized"].get<bool>();
+    Host host;
     std::vector<Plan> plans;
     sources_.clear();
     at_this_line([&] {
-      for (const Json& pmu : pmus) host.pmus.push_back(pmu_of(pmu));
+      const auto pmus = json.at("pmus").elements();
+      if (pmus.empty() || pmus.size() > kMostPmus) {
+        throw Error(fmt::format("pmus must list from 1 to {} PMUs", kMostPmus));
+      }
+      host.cpuid = text_of(json.at("cpuid"));
+      host.smt = json.at("smt").flag();
+      if (const auto found = json.find("virtualized")) host.virtualized = found->flag();
+      for (const Json pmu : pmus) host.pmus.push_back(pmu_of(pmu));
+      const auto source = json.find("source");
+      const bool is_of_replay = source && source->text() == name_of(Source::kReplay);
       const auto cores = consult_catalog(host, {});
       for (std::size_t i = 0; i < cores.size(); ++i) {
-        RecordedPlan recorded(pmus[i], host.pmus[i], cores[i], level_);
+        RecordedPlan recorded(pmus[i], host.pmus[i], cores[i], level_, is_of_replay);
         plans.push_back(std::move(recorded.plan));
         sources_.push_back(std::move(recorded.sources));
       }
@@ -264,29 +262,31 @@ class RecordingTape : public Tape {
     }
   }
 
-  void read_row(const Json& json, Entry& entry) const {
+  void read_row(Json json, Entry& entry) const {
     entry.series = {.cgroup = text_of(json.at("cgroup"))};
     if (!entry.series.cgroup.starts_with('/')) throw Error("a cgroup starts with /");
     const auto labels = json.find("labels");
     for (const auto& [name, member] : kNameLabels) {
-      if (labels != json.end() && labels->contains(name))
-        entry.series.*member = text_of(labels->at(name));
+      if (const auto label = labels ? labels->find(name) : std::nullopt) {
+        entry.series.*member = text_of(*label);
+      }
     }
-    json.at("pmu").get_to(entry.plan);
+    entry.plan = json.at("pmu").whole();
     if (entry.plan >= sources_.size()) throw Error("the row is of a PMU that is not listed");
     entry.cpu_seconds = amount_at(json, "cpu_seconds");
     entry.context_switches = amount_at(json, "context_switches");
     entry.page_faults = amount_at(json, "page_faults");
     entry.counts.clear();
-    const Json& counts = json.at("counts");
+    const Json counts = json.at("counts");
     for (const std::size_t source : sources_[entry.plan]) {
-      const Json& count = counts.at(source);
+      const Json count = counts.at(source);
       entry.counts.push_back(
-          unscaled(amount_of(count.at(0)), amount_of(count.at(1)), amount_of(count.at(2))));
+          unscaled(count.at(0).amount(), count.at(1).amount(), count.at(2).amount()));
     }
   }
 
   LineReader lines_;
+  JsonParser parser_;
   int level_;
   std::string header_;
   std::vector<Counters> sources_;  // by plan

@@ -224,6 +224,33 @@ def test_csv_from_a_spreadsheet(line):
     assert row["coverage"] == (0.5 if "50" in line else 1)
 
 
+@pytest.mark.parametrize("line", ["{0},,{1},{2},{3},50,1.5,insn per cycle", "{0};;{1};{2};{3};50"])
+def test_exponents_of_a_spreadsheet(line):
+    def lines(counts, cgroup, run_time):
+        return "".join(line.format(count, event, cgroup, run_time) + "\n"
+                       for event, count in counts.items())
+
+    long_time = "1,25E+11" if ";" in line else "1.25E+11"
+    quiet = lines(counts_of(WEB), "web", 5000000)
+    rows = rows_of(quiet + lines(counts_of(DB), "db", long_time))
+    assert (rows["/db"]["level1"], rows["/db"]["coverage"]) == (approx(DB), 0.5)
+    rounded = lines(counts_of(DB) | {"slots": "6E+11"}, "db", long_time)
+    assert "line 1: '6E+11' has lost digits" in refusal(rounded)
+    assert "line 7: '6E+11' has lost digits" in refusal(quiet + rounded)
+
+
+def test_exponent_in_json_is_not_cut_off():
+    text = lines_of("json", counts_of(WEB)).replace('"120000000.000000"', "12e+07")
+    assert "line 6: '12e+07'" in refusal(text)
+
+
+def test_interval_times_of_a_spreadsheet():
+    report = analyze("".join(f"{time};{count};;{event};5000000;100;;\n" for time in ("1,001", "2")
+                             for event, count in counts_of(WEB).items()))
+    [row] = report["cgroups"]
+    assert (report["seconds"], row["slots"], row["level1"]) == (2, 12e9, approx(WEB))
+
+
 def test_indian_grouping():
     assert only_row(PLAIN.replace("6,000,000,000", "6,00,00,00,000"))["slots"] == 6e9
 
@@ -256,6 +283,22 @@ def test_recording_needs_no_options_and_survives_a_cut():
     assert (web["level1"], db["level1"]) == (approx(WEB), approx(DB))
     assert (report["seconds"], web["cpus"], web["coverage"], web["slots"]) == (2, 0.75, 0.5, 6e9)
     assert "ends inside an interval" in notes_of(web)
+
+
+@pytest.mark.parametrize("sound, damaged, message", [
+    ('"smt":true', '"smt":1', "line 1: the recording is damaged: 'smt' needs true or false"),
+    ('"rows":1', '"rows":-1', "line 2: the recording is damaged: 'rows' needs a whole number"),
+    ('"counts"', '"count"', "line 3: the recording is damaged: 'counts' is missing"),
+    ("[[6000000000", "[[-1", "'counts' needs a count"), ("1.5,0.75]]", "1.5]]", "position 2"),
+    ("]]}\n", "]]}}\n", "line 3: the recording is damaged: the line is not JSON")])
+def test_damage_in_a_recording_is_named(sound, damaged, message):
+    assert message in refusal(recording_of({"/": counts_of(WEB)}).replace(sound, damaged))
+
+
+def test_recording_may_have_long_unknown_members():
+    more = '"later":[' + ",".join(['{"a":[1]}'] * 5000) + '],"counts"'
+    report = analyze(recording_of({"/": counts_of(WEB)}).replace('"counts"', more) * 3, ())
+    assert (report["host"][0]["slots"], report["host"][0]["level1"]) == (18e9, approx(WEB))
 
 
 def test_damaged_files_never_crash():

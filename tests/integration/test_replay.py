@@ -58,6 +58,17 @@ def test_recording_reads_back_to_the_same_shares(replay, tmp_path):
         assert shares_by_cgroup(again.json("/v1/snapshot")) == expected
 
 
+def test_recording_of_a_replay_gives_no_shares_by_other_formulas():
+    listed = re.search(r"(?m)^(readings/.*?),(AuthenticAMD.*?),(\w+),",
+                       (DEMO / "collection.csv").read_text())
+    with harness.Daemon("--replay", DEMO / listed[1], "--cpuid", listed[2], "--smt",
+                        listed[3]) as daemon:
+        recording = ctl.run("--socket", daemon.socket, "record", "--duration", "100ms").stdout
+    report = json.loads(ctl.run("analyze", "-", "--json", input=recording).stdout)
+    assert shares_by_cgroup(report) == {"/": None}
+    assert "use the file that was replayed" in " ".join(report["host"][0]["notes"])
+
+
 def test_interrupted_recording_of_real_work_is_whole(cgroup, tmp_path):
     file = tmp_path / "host.rec"
     with harness.Daemon() as daemon:
