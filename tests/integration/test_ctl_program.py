@@ -44,6 +44,19 @@ def test_only_the_command_is_counted(stat, pmu, engine):
     assert "cpus" not in report["host"][0] and "level1" not in report["host"][0]
 
 
+def test_metrics_are_of_the_whole_run(stat, pmu, tmp_path):
+    (tmp_path / "catalog/x86/software/metrics.json").write_text(json.dumps([
+        {"MetricName": "faults_per_cycle", "MetricExpr": "faults / cycles", "MetricGroup": "own"}]))
+    # The faults are all in the first interval, and most of the cycles in the second.
+    pages = 20000
+    code = f"{harness.touch_pages(pages)}\nimport time\ntime.sleep(2)\n{BURN.format(0.4)}"
+    assert stat(*pmu, "--metrics", "own", "--", sys.executable, "-S", "-c", code).wait() == 0
+    [command] = stat.report()["cgroups"]
+    assert command["cycles"] == pytest.approx(0.4e9, rel=0.25)
+    assert command["metrics"] == {
+        "faults_per_cycle": pytest.approx(1.05 * pages / command["cycles"], rel=0.05)}
+
+
 def test_counts_in_doubt_at_the_end_are_reported(stat, pmu, tmp_path):
     recipe = tmp_path / "catalog/x86/software/faults.json"
     recipe.write_text(recipe.read_text().replace(
