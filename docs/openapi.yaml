@@ -301,10 +301,14 @@ components:
                   available: {type: boolean, description: Whether level 1 is being measured}
         cgroups:
           type: object
-          required: [root, folded]
+          required: [root, folded, unmatched_patterns]
           properties:
             root: {type: string}
             folded: {type: integer, description: Cgroups past the limit that count as an ancestor}
+            unmatched_patterns:
+              type: array
+              items: {type: string}
+              description: Configured patterns that have matched no cgroup so far
         withheld_intervals: {type: integer, description: How often doubtful counts were dropped}
         collection_errors: {type: integer}
         last_error: {type: string}
