@@ -114,7 +114,8 @@ class Fields {
       // perf quotes nothing, but a spreadsheet does.
       const std::size_t quote = line.starts_with('"') ? line.find('"', 1) : kNone;
       const std::size_t end = line.find(separator, quote == kNone ? 0 : quote);
-      fields_[size_++] = quote == kNone ? trim(line.substr(0, end)) : line.substr(1, quote - 1);
+      const auto field = quote == kNone ? trim(line.substr(0, end)) : line.substr(1, quote - 1);
+      fields_[size_++] = field.empty() ? line.substr(0, 0) : field;  // joined needs its place
       more = end != kNone;
       line.remove_prefix(more ? end + 1 : 0);
     }
@@ -136,19 +137,32 @@ class Fields {
   std::size_t size_ = 0;
 };
 
+// With the exponent that a spreadsheet may add. Unlike a count, a time can spare its last digits.
+std::optional<double> parse_time(std::string_view text) {
+  const std::size_t length = number_length(text);
+  if (!starts_like(text.substr(length), "e+")) return parse_decimal(text);
+  const auto factor = parse_decimal(text.substr(0, length));
+  const auto exponent = text.substr(length + 2);
+  if (!factor || !is_digits(exponent) || exponent.size() > 2) return std::nullopt;
+  return *factor * std::pow(10, digits_of(exponent));
+}
+
 // A spreadsheet may have grouped its digits, or given it decimals or, from 100 s on, an exponent.
-// Unlike a count, a run time that has lost digits does no harm.
 std::optional<double> parse_run_time(std::string_view text) {
-  if (const std::size_t length = number_length(text); starts_like(text.substr(length), "e+")) {
-    const auto factor = parse_decimal(text.substr(0, length));
-    const auto exponent = text.substr(length + 2);
-    if (!factor || !is_digits(exponent) || exponent.size() > 2) return std::nullopt;
-    return *factor * std::pow(10, digits_of(exponent)) * kSecondsPerNanosecond;
+  if (number_length(text) != text.size()) {
+    const auto nanoseconds = parse_time(text);
+    return nanoseconds ? std::optional(*nanoseconds * kSecondsPerNanosecond) : std::nullopt;
   }
-  if (text.empty() || number_length(text) != text.size()) return std::nullopt;
+  if (text.empty()) return std::nullopt;
   const std::size_t last = text.find_last_not_of("0123456789");
   if (last != kNone && text.size() - last != 4) text = text.substr(0, last);
   return digits_of(text) * kSecondsPerNanosecond;
+}
+
+// A spreadsheet may have given the time a decimal comma, or no decimals.
+bool starts_with_time(const Fields& fields, char separator) {
+  return (fields[0].find('.') != kNone || (separator != ',' && parse_time(fields[0]))) &&
+         (looks_like_count(fields[1]) || is_cpu(fields[1]) || is_cpu_set(fields[1]));
 }
 
 // Where the run time is. A percentage follows it, and a cgroup whose name is digits may precede it.
@@ -230,11 +244,7 @@ std::optional<PerfLine> parse_csv_line(std::string_view text, char separator) {
   const Fields fields(text, separator);
   PerfLine line;
   std::size_t at = 0;
-  // A spreadsheet may have given the time a decimal comma, or no decimals.
-  if ((fields[0].find('.') != kNone || (separator != ',' && parse_decimal(fields[0]))) &&
-      (looks_like_count(fields[1]) || is_cpu(fields[1]) || is_cpu_set(fields[1]))) {
-    line.time = parse_decimal(fields[at++]);
-  }
+  if (starts_with_time(fields, separator)) line.time = parse_time(fields[at++]);
   if (is_cpu(fields[at]) || is_cpu_set(fields[at])) {
     line.place = fields[at];
     at += is_cpu(line.place) ? 1 : 2;
@@ -255,8 +265,8 @@ std::optional<PerfLine> parse_csv_line(std::string_view text, char separator) {
 
   const std::size_t run = find_run_time(fields, end);
   if (run == kNone) {
-    const auto rest = fields.joined(end, fields.size());
-    return rest.find_first_not_of(separator) == kNone ? std::optional(line) : std::nullopt;
+    while (end < fields.size() && fields[end].empty()) ++end;
+    return end >= fields.size() ? std::optional(line) : std::nullopt;
   }
   line.running_seconds = parse_run_time(fields[run]);
   line.running_percent = parse_decimal(fields[run + 1]);

@@ -245,7 +245,7 @@ def test_exponent_in_json_is_not_cut_off():
 
 
 def test_interval_times_of_a_spreadsheet():
-    report = analyze("".join(f"{time};{count};;{event};5000000;100;;\n" for time in ("1,001", "2")
+    report = analyze("".join(f"{time};{count};;{event};5000000;100;;\n" for time in ("1,001", "2E+00")
                              for event, count in counts_of(WEB).items()))
     [row] = report["cgroups"]
     assert (report["seconds"], row["slots"], row["level1"]) == (2, 12e9, approx(WEB))
@@ -299,6 +299,12 @@ def test_recording_may_have_long_unknown_members():
     more = '"later":[' + ",".join(['{"a":[1]}'] * 5000) + '],"counts"'
     report = analyze(recording_of({"/": counts_of(WEB)}).replace('"counts"', more) * 3, ())
     assert (report["host"][0]["slots"], report["host"][0]["level1"]) == (18e9, approx(WEB))
+
+
+@pytest.mark.parametrize("line", ["5,,cpu/event=0x3c,", "5,,a/b,5000000,100.00,,", "5,,a,,b"])
+def test_cut_csv_line_with_empty_fields_is_skipped(line):
+    text = lines_of("csv", counts_of(WEB))
+    assert only_row(f"{line}\n{text}{line}")["level1"] == approx(WEB)
 
 
 def test_damaged_files_never_crash():
