@@ -60,18 +60,24 @@ std::string describe_stalls(const ReportRow& row) {
 
 RowTable::RowTable(const Report& report, const Look& look, std::size_t name_columns)
     : report_(&report), look_(look) {
+  bool has_rates = false;
   for (const auto* rows : {&report.host, &report.cgroups}) {
     for (const ReportRow& row : *rows) {
       if (row.slots > 0) {
         categories_ =
             std::max(categories_, kCount<Category> - (row.share(Category::kSmtContention) ? 0 : 1));
       }
+      has_rates |= row.cpu_seconds || row.ipc.whole > 0;
       has_counters_ |= row.ipc.whole > 0 || row.coverage.whole > 0;
       has_stalls_ |= row.stalled[0].whole > 0 || row.stalled[1].whole > 0;
       if (report.host.size() > 1) pmu_columns_ = std::max(pmu_columns_, row.pmu.size() + 1);
     }
   }
-  const std::size_t figures = pmu_columns_ + kCell * ((has_counters_ ? 3 : 1) + categories_) + 1;
+  std::size_t figures = pmu_columns_ + kCell * ((has_counters_ ? 3 : 1) + categories_) + 1;
+  // A capture may tell neither CPUs nor IPC, and two empty columns are not worth the bars.
+  shows_rates_ =
+      has_rates || !has_counters_ || look.columns >= figures + kShortestName + kShortestBar;
+  if (!shows_rates_) figures -= 2 * kCell;
   const std::size_t room = std::max(look.columns, figures + kShortestName) - figures;
   const bool bar_fits = room >= kShortestName + kShortestBar;
   const std::size_t least_bar = bar_fits ? std::max(kShortestBar, room * 2 / 5) : 0;
@@ -91,8 +97,9 @@ Line RowTable::legend() const {
 Line RowTable::titles() const {
   std::string text = pad("CGROUP", name_columns_);
   if (pmu_columns_ > 0) text += pad(" PMU", pmu_columns_);
-  text += cell("CPUS");
-  if (has_counters_) text += cell("IPC") + cell("COVER");
+  if (shows_rates_) text += cell("CPUS");
+  if (shows_rates_ && has_counters_) text += cell("IPC");
+  if (has_counters_) text += cell("COVER");
   for (std::size_t i = 0; i < categories_; ++i) text += cell(kTitles[i]);
   if (bar_columns_ > 0 && (has_slots() || !has_stalls_)) {
     text += has_slots() ? " % OF SLOTS" : " CPU TIME";
@@ -103,10 +110,10 @@ Line RowTable::titles() const {
 Line RowTable::line(const ReportRow& row, std::string_view name) const {
   std::string text = pad(shorten(name, name_columns_), name_columns_);
   if (pmu_columns_ > 0) text += pad(" " + terminal_text(row.pmu), pmu_columns_);
-  text += cell(report_->cpus(row), 2);
+  if (shows_rates_) text += cell(report_->cpus(row), 2);
   if (has_counters_) {
     const auto coverage = row.coverage.value();
-    text += cell(row.ipc.value(), 2);
+    if (shows_rates_) text += cell(row.ipc.value(), 2);
     text += cell(coverage ? fmt::format("{:.0f}%", 100 * *coverage) : "-");
   }
   Line line = {{.text = text, .bold = row.cgroup.empty()}};

@@ -31,6 +31,7 @@ class RowTable {
   Look look_;
   std::size_t categories_ = 0;
   bool has_counters_ = false;
+  bool shows_rates_ = true;
   bool has_stalls_ = false;
   std::size_t pmu_columns_ = 0;
   std::size_t name_columns_ = 0;

@@ -81,6 +81,14 @@ def test_any_size_of_screen(size):
         top.wait_for(lambda screen: "/zz-last" in screen and "q quit" in screen.splitlines()[23])
 
 
+def test_the_demo_has_bars_in_80_columns():
+    with (harness.Daemon("--replay", harness.REPOSITORY / "demo/collection.csv") as daemon,
+          Terminal("top", "--socket", daemon.socket, size=(80, 24), env=["NO_COLOR=1"]) as top):
+        screen = top.wait_for("tiger-lake")
+    assert re.search(r"PMU +COVER RETIR BADSP FRONT  BACK   SMT % OF SLOTS", screen)
+    assert re.search(r"tiger-lake +100%  25.5   6.0  24.3  44.3     - ###x<<<=====", screen)
+
+
 def test_a_pipe_gets_one_table():
     rows = [row("/a", 2, [.7, .1, .1, .1]), row("/b", 1, [.1, .1, .1, .7]), row("/c", 3)]
     with ScriptedDaemon(snapshot(rows)) as daemon:
