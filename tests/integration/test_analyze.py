@@ -245,7 +245,8 @@ def test_exponent_in_json_is_not_cut_off():
 
 
 def test_interval_times_of_a_spreadsheet():
-    report = analyze("".join(f"{time};{count};;{event};5000000;100;;\n" for time in ("1,001", "2E+00")
+    report = analyze("".join(f"{time};{count};;{event};5000000;100;;\n"
+                             for time in ("1,001", "2E+00")
                              for event, count in counts_of(WEB).items()))
     [row] = report["cgroups"]
     assert (report["seconds"], row["slots"], row["level1"]) == (2, 12e9, approx(WEB))
