@@ -62,7 +62,7 @@ void Accountant::HostAccount::watch_level1(const Interval& interval) {
   }
 }
 
-Snapshot Accountant::close(double uptime, double seconds) {
+Snapshot Accountant::close(double uptime, double seconds, double hold) {
   Snapshot snapshot{.uptime = uptime, .seconds = seconds, .plans = plans_, .focus = focus_};
   snapshot.host.resize(plans_->size());
   std::size_t counts = 0;
@@ -85,7 +85,7 @@ Snapshot Accountant::close(double uptime, double seconds) {
     const auto open_counts = account.ledger.open_counts();
     snapshot.counts.insert(snapshot.counts.end(), open_counts.begin(), open_counts.end());
     const Interval last = account.ledger.close(
-        seconds, uptime,
+        seconds, uptime + hold,
         std::span(snapshot.metric_values).subspan(first_metric, account.metric_values()));
     snapshot.rows.push_back({account.series,
                              key.second,

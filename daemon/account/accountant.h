@@ -22,8 +22,9 @@ class Accountant {
   // The host's totals keep what the series counted.
   void end_series(SeriesId id);
 
-  // Ends the interval. The caller adds the time and the status.
-  Snapshot close(double uptime, double seconds);
+  // Ends the interval. New totals show 0 for `hold` seconds. The caller adds the time and the
+  // status.
+  Snapshot close(double uptime, double seconds, double hold = 0);
 
  private:
   struct Account {

@@ -61,13 +61,14 @@ inline void add_to(Gain& sum, const Gain& gain) {
 // A counter, which exists from its first measured gain.
 struct Total {
   double value = 0;
-  double since = -1;  // the uptime at that gain
+  double shown_from = -1;  // an uptime; until then it shows 0
 
-  bool exists() const { return since >= 0; }
+  bool exists() const { return shown_from >= 0; }
 
-  void add(const Gain& gain, double uptime) {
+  // `show_time` matters only for the first gain, so no change of settings can hide a total again.
+  void add(const Gain& gain, double show_time) {
     if (!gain) return;
-    if (!exists()) since = uptime;
+    if (!exists()) shown_from = show_time;
     value += *gain;
   }
 };

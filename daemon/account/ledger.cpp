@@ -66,16 +66,16 @@ void Ledger::charge(const Reading& reading) {
   add_to(software_.at(Family::kPageFaults), reading.page_faults);
 }
 
-Interval Ledger::close(double seconds, double uptime, std::span<std::optional<double>> metrics) {
+Interval Ledger::close(double seconds, double show_time, std::span<std::optional<double>> metrics) {
   Interval result{.gains = std::exchange(software_, {})};
   result.gains.at(Family::kCategoryCpuSeconds, kUnmeasured) = std::exchange(unmeasured_seconds_, 0);
   slots_.close(counts_, seconds, std::exchange(measured_seconds_, 0), result);
   close_times(result);
   close_cycles(seconds, result);
-  close_events(seconds, uptime, result);
+  close_events(seconds, show_time, result);
   close_metrics(seconds, metrics);
   for (std::size_t i = 0; i < totals_.all.size(); ++i)
-    totals_.all[i].add(result.gains.all[i], uptime);
+    totals_.all[i].add(result.gains.all[i], show_time);
   std::fill(counts_.begin(), counts_.end(), Estimate{});
   return result;
 }
@@ -115,7 +115,7 @@ void Ledger::close_cycles(double seconds, Interval& result) {
   });
 }
 
-void Ledger::close_events(double seconds, double uptime, Interval& result) {
+void Ledger::close_events(double seconds, double show_time, Interval& result) {
   for (std::size_t i = 0; i < events_.size(); ++i) {
     NamedEvent& event = events_[i];
     const auto& formula = plan_->events[i].formula;
@@ -123,7 +123,7 @@ void Ledger::close_events(double seconds, double uptime, Interval& result) {
     settle(event.window, result, [&](std::span<const double> counts) {
       event.total.add(
           formula ? gain_of(*formula, counts, event.window.seconds(), event.debt) : counts[0],
-          uptime);
+          show_time);
     });
   }
 }

@@ -18,7 +18,7 @@ class Ledger {
 
   // Ends an interval, and fills one value for each of the plan's metrics. If there is room for as
   // many again, those are over all such intervals since the plan began.
-  Interval close(double seconds, double uptime, std::span<std::optional<double>> metrics);
+  Interval close(double seconds, double show_time, std::span<std::optional<double>> metrics);
 
   // Totals carry on. Counts in doubt are dropped, and their CPU time becomes unmeasured.
   void change_plan(const Plan& plan);
@@ -39,7 +39,7 @@ class Ledger {
   void start_windows();
   void close_times(Interval& result);
   void close_cycles(double seconds, Interval& result);
-  void close_events(double seconds, double uptime, Interval& result);
+  void close_events(double seconds, double show_time, Interval& result);
   std::optional<double> evaluate_metric(const NamedFormula& metric, std::span<const Estimate> all,
                                         double seconds) const;
   void close_metrics(double seconds, std::span<std::optional<double>> values);

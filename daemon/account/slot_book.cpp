@@ -57,15 +57,19 @@ void SlotBook::publish_level1(const Each<Category, double>& slots, double all, I
       std::accumulate(slots.begin(), slots.end(), 0.0,
                       [](double so_far, double part) { return so_far + std::max(part, 0.0); });
   result.level1.whole = all;
+  // The shares of one privilege level say nothing about the time spent at the other.
+  const bool describes_all_time = plan_->mode == Mode::kAll;
   for (std::size_t i = 0; i < slots.size(); ++i) {
     if (!plan_->level1->shares[i]) continue;
     const double gain = debts_[i].settle(slots[i], all);
     result.gains.at(Family::kSlots, i) = gain;
     unsplit_slots_[i] += gain;
     result.level1.parts[i] = std::max(slots[i], 0.0);
+    if (!describes_all_time) continue;
     result.gains.at(Family::kCategoryCpuSeconds, i) =
         waiting_cpu_seconds_ * std::max(slots[i], 0.0) / sum;
   }
+  if (!describes_all_time) give_up_cpu_time(result);
   waiting_cpu_seconds_ = 0;
   intervals_without_counts_ = 0;
 }

@@ -45,8 +45,7 @@ struct Status {
   double collection_seconds = 0;
   bool last_reload_successful = true;
 
-  double interval = 0;         // seconds
-  double scrape_interval = 0;  // seconds
+  double interval = 0;  // seconds
   Each<Family, bool> disabled{};
 };
 

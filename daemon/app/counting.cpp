@@ -32,7 +32,6 @@ Hierarchy choose_hierarchy(const Config& config) {
 
 void put_settings(Status& status, const Config& config) {
   status.interval = std::chrono::duration<double>(config.interval).count();
-  status.scrape_interval = std::chrono::duration<double>(config.web.scrape_interval).count();
   for (const Family family : config.disabled_families) status.disabled[index_of(family)] = true;
 }
 
@@ -46,9 +45,8 @@ PlanRequest plan_request(const Config& config) {
           {config.pmu_events, config.metrics, config.events, config.compound_events}};
 }
 
-void start_engine(Counting& counting, const Config& config, const Hierarchy& hierarchy,
-                  Syscalls& syscalls,
-                  const std::function<std::vector<Exported>(std::size_t most)>& enrol) {
+void make_engine(Counting& counting, const Config& config, const Hierarchy& hierarchy,
+                 Syscalls& syscalls) {
   const EngineSetup setup{&syscalls, counting.plans, counting.host->possible_cpus, hierarchy.root,
                           config.path.procfs};
   const auto& online = counting.host->online;
@@ -58,7 +56,7 @@ void start_engine(Counting& counting, const Config& config, const Hierarchy& hie
     try {
       auto engine = make_bpf_engine(setup);
       engine->begin(online, {});
-      enrol(engine->most_cgroups(online));
+      counting.has_begun = true;
       counting.engine = std::move(engine);
       counting.kind = EngineKind::kBpf;
       return;
@@ -70,7 +68,6 @@ void start_engine(Counting& counting, const Config& config, const Hierarchy& hie
     }
   }
   counting.engine = make_cgroup_engine(setup);
-  counting.engine->begin(online, enrol(counting.engine->most_cgroups(online)));
   counting.kind = EngineKind::kCgroup;
 }
 

@@ -31,6 +31,7 @@ struct Counting {
   std::shared_ptr<const Host> host;
   std::shared_ptr<const std::vector<Plan>> plans;
   std::unique_ptr<Engine> engine;
+  bool has_begun = false;
   EngineKind kind = EngineKind::kAuto;
   std::string why_not_bpf;
 
@@ -45,11 +46,10 @@ struct Counting {
   const std::vector<Plan>& usual_plans() const { return *(focused ? focused->usual : plans); }
 };
 
-// Starts counting.engine, of counting.kind or the best there is. It may lower the roster's limit,
-// so `enrol` is called in between and returns the cgroups to count. Throws Error.
-void start_engine(Counting& counting, const Config& config, const Hierarchy& hierarchy,
-                  Syscalls& syscalls,
-                  const std::function<std::vector<Exported>(std::size_t most)>& enrol);
+// Makes counting.engine, of counting.kind or the best there is. The bpf engine has then begun,
+// since only that proves it. Throws Error.
+void make_engine(Counting& counting, const Config& config, const Hierarchy& hierarchy,
+                 Syscalls& syscalls);
 
 // Gives each PMU its position in `earlier`. Those that have gone stay, without CPUs, so that their
 // counters do.

@@ -22,6 +22,11 @@ std::vector<Plan> without_focus(std::vector<Plan> focused, const std::vector<Pla
     if (!usual[i].level2) plan.level2.reset();
     keep_only(plan.events, usual[i].events);
     keep_only(plan.metrics, usual[i].metrics);
+    if (plan.level2.has_value() != usual[i].level2.has_value() ||
+        plan.events.size() != usual[i].events.size() ||
+        plan.metrics.size() != usual[i].metrics.size()) {
+      throw Error("it would cost " + plan.pmu + " something that is configured");
+    }
     plan.missing = usual[i].missing;
     plan.left_out = usual[i].left_out;
   }

@@ -15,6 +15,8 @@ constexpr double kLongestRetrySeconds = 160;
 constexpr double kSecondsBetweenErrorLogs = 60;
 // Prometheus extrapolates half a scrape past a series' end; this keeps that error small.
 constexpr int kRetainedScrapes = 20;
+// The cgroup engine runs a set of groups for a task's cgroup and for each ancestor.
+constexpr std::size_t kUsualNesting = 5;
 
 double in_seconds(Config::Duration duration) {
   return std::chrono::duration<double>(duration).count();
@@ -38,14 +40,20 @@ void demand_reloadable(const Config& running, const Config& wanted) {
   demand(running.replay == wanted.replay, "replay");
 }
 
-// A plan made while the PMU is still busy must not replace a better one.
+// A plan made while the PMU is busy must not replace a better one.
+bool is_spoilt(const std::vector<Plan>& running, const std::vector<Plan>& found) {
+  for (std::size_t i = 0; i < running.size(); ++i) {
+    if (found[i].rung > running[i].rung && found[i].was_crowded_out()) return true;
+  }
+  return false;
+}
+
 bool is_worth_a_change(const std::vector<Plan>& running, const std::vector<Plan>& found) {
   bool differs = running.size() != found.size();
   for (std::size_t i = 0; i < running.size(); ++i) {
-    if (found[i].rung > running[i].rung && found[i].was_crowded_out()) return false;
     differs |= running[i].layout != found[i].layout || running[i].missing != found[i].missing;
   }
-  return differs;
+  return differs && !is_spoilt(running, found);
 }
 
 }  // namespace
@@ -61,7 +69,8 @@ Monitor::Monitor(Config config, Hierarchy hierarchy, Syscalls& syscalls, Clock c
       counting_{.plans = std::make_shared<std::vector<Plan>>(), .kind = config_.engine},
       online_(read_online_cpus(host_paths(config_))) {
   Counting first = plan(config_);
-  start(first, config_);
+  prepare(first, config_);
+  begin(first);
   if (!first.why_not_bpf.empty()) spdlog::warn("using the cgroup engine: {}", first.why_not_bpf);
   spdlog::info("following {} with the {} engine", hierarchy_.root.string(), name_of(first.kind));
   for (const auto& pattern : roster_.unmatched_patterns()) {
@@ -75,17 +84,40 @@ Counting Monitor::plan(const Config& config) const {
   Counting counting{.host = std::make_shared<Host>(discover_host(host_paths(config), config.cpuid)),
                     .kind = counting_.kind,
                     .why_not_bpf = counting_.why_not_bpf};
-  counting.plans = std::make_shared<const std::vector<Plan>>(keep_positions(
-      counting_.usual_plans(), plan_host(syscalls_, *counting.host, plan_request(config))));
+  PlanRequest request = plan_request(config);
+  for (const Plan& running : *counting_.plans) {
+    const std::size_t sets = counting_.kind == EngineKind::kCgroup ? kUsualNesting : 1;
+    request.own_groups = std::max(request.own_groups, sets * running.layout.groups.size());
+  }
+  counting.plans = std::make_shared<const std::vector<Plan>>(
+      keep_positions(counting_.usual_plans(), plan_host(syscalls_, *counting.host, request)));
   return counting;
 }
 
-void Monitor::start(Counting& counting, const Config& config) {
-  start_engine(counting, config, hierarchy_, syscalls_, [&](std::size_t most) {
-    roster_.limit_live(most);
-    follow_cgroups();
-    return roster_.exported();
-  });
+// Begins beside the running engine if both fit the descriptor limit, which keeps the gap short.
+void Monitor::prepare(Counting& counting, const Config& config) {
+  make_engine(counting, config, hierarchy_, syscalls_);
+  follow_cgroups();
+  const auto part_of_limit = [&](const Counting& each) {
+    return static_cast<double>(roster_.live()) /
+           static_cast<double>(each.engine->most_cgroups(online_));
+  };
+  if (counting.has_begun || !counting_.engine || next_ ||
+      part_of_limit(counting_) + part_of_limit(counting) > 1)
+    return;
+  counting.engine->begin(online_, roster_.exported());
+  counting.has_begun = true;
+}
+
+void Monitor::begin(Counting& counting) {
+  roster_.limit_live(counting.engine->most_cgroups(online_), uptime());
+  if (!std::exchange(counting.has_begun, true)) counting.engine->begin(online_, roster_.exported());
+}
+
+// Long enough for a series to be scraped at 0, and then with its last counts.
+double Monitor::grace() const {
+  const double scrape = in_seconds(config_.web.scrape_interval);
+  return scrape == 0 ? 0 : 2 * (scrape + in_seconds(config_.interval));
 }
 
 void Monitor::adopt(Counting counting) {
@@ -94,6 +126,7 @@ void Monitor::adopt(Counting counting) {
   accountant_.change_plans(focused ? focused->others : counting_.plans,
                            counting_.host->possible_cpus,
                            focused ? std::optional(focused->focus) : std::nullopt);
+  roster_.set_grace(grace());
   retry_delay_ = kFirstRetrySeconds;
   next_retry_ = uptime() + retry_delay_;
   if (!focused) log_plans(*counting_.plans);
@@ -102,7 +135,7 @@ void Monitor::adopt(Counting counting) {
 void Monitor::follow_cgroups() {
   const auto tell_engines = [&](const auto& tell) {
     if (counting_.engine) tell(*counting_.engine);
-    if (next_) tell(*next_->engine);
+    if (next_ && next_->has_begun) tell(*next_->engine);
   };
   const auto changes = tree_.take_changes();
   // With every change, since a short job's log folder may be gone by the next collection.
@@ -125,7 +158,10 @@ void Monitor::reload(const std::function<Config()>& read) {
     Config wanted = read();
     demand_reloadable(config_, wanted);
     Counting counting = plan(wanted);
-    start(counting, wanted);
+    if (is_spoilt(*counting_.plans, *counting.plans)) {
+      throw Error("another tool holds the counters just now; try again later");
+    }
+    prepare(counting, wanted);
     next_ = std::move(counting);
     config_ = std::move(wanted);
     last_reload_successful_ = true;
@@ -151,7 +187,11 @@ void Monitor::focus(const std::string& cgroup, const std::vector<std::string>& m
     const Counting& latest = next_ ? *next_ : counting_;
     const auto usual = latest.focused ? latest.focused->usual : latest.plans;
     const auto others = std::make_shared<std::vector<Plan>>(without_focus(*counting.plans, *usual));
-    start(counting, config_);
+    prepare(counting, config_);
+    if (counting.engine->most_cgroups(online_) < roster_.live()) {
+      throw Error(fmt::format("it needs a descriptor limit (ulimit -n) of {}",
+                              counting.engine->descriptors_for(roster_.live())));
+    }
     counting.focused = {{cgroup, uptime() + seconds, counting.plans}, others, usual};
     next_ = std::move(counting);
     spdlog::info("focusing on {} for {} s", printable(cgroup), seconds);
@@ -165,7 +205,7 @@ void Monitor::end_focus() {
                     .plans = counting_.focused->usual,
                     .kind = counting_.kind,
                     .why_not_bpf = counting_.why_not_bpf};
-  start(counting, config_);
+  prepare(counting, config_);
   next_ = std::move(counting);
 }
 
@@ -186,7 +226,7 @@ void Monitor::replan_if_needed(const std::vector<int>& online) {
 
   Counting counting = plan(config_);
   if (!host_changed && !is_worth_a_change(plans, *counting.plans)) return;
-  start(counting, config_);
+  prepare(counting, config_);
   next_ = std::move(counting);
 }
 
@@ -215,8 +255,9 @@ Snapshot Monitor::collect() {
     });
   });
   // So far the next engine has only counted what this one did.
-  if (next_) guarded([&] { next_->engine->begin(online_, {}); });
-  Snapshot snapshot = accountant_.close(now, now - std::exchange(last_collection_, now));
+  if (next_ && next_->has_begun) guarded([&] { next_->engine->begin(online_, {}); });
+  Snapshot snapshot = accountant_.close(now, now - std::exchange(last_collection_, now),
+                                        in_seconds(config_.web.scrape_interval));
   tidy_series();
   for (auto& error : counting_.engine->take_errors()) errors.push_back(std::move(error));
   note_errors(errors);
@@ -228,20 +269,25 @@ Snapshot Monitor::collect() {
       std::count(snapshot.trouble.begin(), snapshot.trouble.end(), Reason::kPmuBusy) > 0 ||
       std::any_of(snapshot.plans->begin(), snapshot.plans->end(),
                   [](const Plan& plan) { return !plan.cpus.empty() && plan.was_crowded_out(); });
-  if (next_) adopt(*std::exchange(next_, std::nullopt));
+  if (next_) {
+    adopt(*std::exchange(next_, std::nullopt));
+    errors.clear();
+    guarded([&] { begin(counting_); });
+    note_errors(errors);
+  }
   return snapshot;
 }
 
 void Monitor::tidy_series() {
-  const double retention = std::max(in_seconds(config_.cgroups.retention),
-                                    kRetainedScrapes * in_seconds(config_.web.scrape_interval));
-  Engine& engine = *(next_ ? next_->engine : counting_.engine);
+  const double retention = std::max({in_seconds(config_.cgroups.retention), grace(),
+                                     kRetainedScrapes * in_seconds(config_.web.scrape_interval)});
+  Engine& engine = *(next_ && next_->has_begun ? next_->engine : counting_.engine);
   for (const Exported& cgroup : roster_.tidy(uptime(), retention)) engine.watch(cgroup);
 
   if (roster_.folded() > 0 && !warned_of_folding_) {
-    const std::size_t live = roster_.exported().size();
+    const std::size_t live = roster_.live();
     spdlog::warn("{} cgroups are folded into their ancestors: {}", roster_.folded(),
-                 live >= config_.cgroups.limit
+                 live < engine.most_cgroups(online_)
                      ? fmt::format("cgroups.limit is {}", config_.cgroups.limit)
                      : fmt::format("the cgroup engine needs a descriptor limit (ulimit -n) of {}",
                                    engine.descriptors_for(live + roster_.folded())));

@@ -38,9 +38,11 @@ class Monitor {
  private:
   double uptime() const { return clock_() - start_; }
   Counting plan(const Config& config) const;
-  void start(Counting& counting, const Config& config);
+  void prepare(Counting& counting, const Config& config);
+  void begin(Counting& counting);
   void replan_if_needed(const std::vector<int>& online);
   void end_focus();
+  double grace() const;
   void adopt(Counting counting);
   void tidy_series();
   void note_errors(const std::vector<std::string>& errors);
@@ -55,7 +57,7 @@ class Monitor {
   CgroupTree tree_;
   Roster roster_;
   Counting counting_;
-  std::optional<Counting> next_;  // already counting; takes over when the interval ends
+  std::optional<Counting> next_;  // takes over when the interval ends
   Accountant accountant_;
   std::vector<int> online_;
   double last_collection_ = 0;

@@ -48,9 +48,7 @@ class ExtraMaker {
       const Sources& sources = compiler_.sources();
       const Metric metric =
           to_metric(extra.name, compiler_.event(spec, sources.scope_of(sources.operators)));
-      const bool is_count = metric.formula.is_linear();
-      if (!(is_count ? counts_ : metrics_).insert(extra.name).second) return;
-      (is_count ? extra.counts : extra.metrics).push_back(metric);
+      (metric.formula.is_linear() ? extra.counts : extra.metrics).push_back(metric);
     } catch (const Unavailable& refusal) {
       extra.left_out = refusal.what();
     }
@@ -60,6 +58,12 @@ class ExtraMaker {
   std::vector<Extra> take() { return std::move(extras_); }
 
  private:
+  // Extras may overlap, since any of them may fail its trial.
+  static bool has(const std::vector<Metric>& metrics, const std::string& name) {
+    return std::any_of(metrics.begin(), metrics.end(),
+                       [&](const Metric& each) { return each.name == name; });
+  }
+
   bool is_for_another_pmu(const EventSpec& spec) const {
     return std::any_of(host_.pmus.begin(), host_.pmus.end(), [&](const Pmu& pmu) {
       return pmu.name != compiler_.pmu().name && to_lower(pmu.name) == spec.pmu;
@@ -68,11 +72,10 @@ class ExtraMaker {
 
   void add_metric(Extra& extra, const std::string& name, const MetricDefinition& definition,
                   const Scope& scope) {
-    if (metrics_.contains(name)) return;
+    if (has(extra.metrics, name)) return;
     try {
       const Compiled compiled = compiler_.metric(name, definition, scope);
       extra.metrics.push_back(to_metric(name, compiled));
-      metrics_.insert(name);
       for (const auto& compound : compiled.compounds) add_count(extra, compound, scope);
     } catch (const Unavailable& refusal) {
       extra.left_out += (extra.left_out.empty() ? "" : "; ") + name + ": " + refusal.what();
@@ -82,7 +85,7 @@ class ExtraMaker {
   // So that a query finds l1d_accesses on every core, also where it is the sum of two events.
   void add_count(Extra& extra, const std::string& name, const Scope& scope) {
     const Compiled compiled = compiler_.event({.terms = {{name}}, .label = name}, scope);
-    if (compiled.formula.is_linear() && counts_.insert(name).second) {
+    if (compiled.formula.is_linear() && !has(extra.counts, name)) {
       extra.counts.push_back(to_metric(name, compiled));
     }
   }
@@ -91,8 +94,6 @@ class ExtraMaker {
   const Host& host_;
   std::vector<Extra> extras_;
   std::set<std::string> names_;
-  std::set<std::string> metrics_;
-  std::set<std::string> counts_;
 };
 
 }  // namespace

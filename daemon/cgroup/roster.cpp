@@ -17,7 +17,7 @@ std::optional<Exported> Roster::apply(const CgroupChange& change, double now) {
   Node& node = nodes_[change.id] = {change.parent, change.path, selector_.judge(change.path)};
   if (node.verdict.unknown_names > 0) unnamed_.insert(change.id);
   if (!node.verdict.selected) return std::nullopt;
-  if (!admit(node)) {
+  if (!admit(node, now)) {
     folded_.insert(change.id);
     return std::nullopt;
   }
@@ -48,14 +48,26 @@ void Roster::rename(CgroupId id, double now, Renamed& renamed) {
   if (earlier) retire(*earlier, now);
   if (earlier && entries_.at(earlier->id).born == collections_) end(earlier->id);  // still empty
   folded_.erase(id);
-  if (node.verdict.selected && !admit(node)) folded_.insert(id);
+  if (node.verdict.selected && !admit(node, now)) folded_.insert(id);
   if (node.series && !earlier) renamed.added.push_back(describe(id));
   if (!node.series && earlier) renamed.dropped.push_back(id);
 }
 
-bool Roster::admit(Node& node) {
-  const std::size_t live = entries_.size() - by_removal_.size();
-  if (live > 0 && live >= std::min(limit_, most_live_)) return false;
+void Roster::limit_live(std::size_t most, double now) {
+  most_live_ = std::max<std::size_t>(most, 1);
+  if (live() <= most_live_) return;
+  auto cgroups = exported();
+  std::stable_sort(cgroups.begin(), cgroups.end(), [](const Exported& a, const Exported& b) {
+    return a.ancestors.size() < b.ancestors.size();
+  });
+  for (std::size_t i = most_live_; i < cgroups.size(); ++i) {
+    retire(*std::exchange(nodes_.at(cgroups[i].id).series, nullptr), now);
+    folded_.insert(cgroups[i].id);
+  }
+}
+
+bool Roster::admit(Node& node, double now) {
+  if (live() >= std::min(limit_, most_live_)) return false;
   Series wanted = node.verdict.series;
   const auto [first, last] = by_path_.equal_range(wanted.cgroup);
   for (auto earlier = first; earlier != last; ++earlier) {
@@ -65,7 +77,10 @@ bool Roster::admit(Node& node) {
     node.series = entry.series;
     return true;
   }
-  if (entries_.size() >= limit_ && !by_removal_.empty()) end(by_removal_.begin()->second);
+  if (entries_.size() >= limit_) {
+    if (now - by_removal_.begin()->first < grace_) return false;
+    end(by_removal_.begin()->second);
+  }
   wanted.id = next_series_++;
   node.series = std::make_shared<const Series>(wanted);
   entries_[wanted.id] = {node.series, std::nullopt, collections_};
@@ -128,7 +143,7 @@ std::vector<Exported> Roster::tidy(double now, double retention) {
   }
 
   std::vector<Exported> admitted;
-  while (!folded_.empty() && admit(nodes_.at(*folded_.begin()))) {
+  while (!folded_.empty() && admit(nodes_.at(*folded_.begin()), now)) {
     admitted.push_back(describe(*folded_.begin()));
     folded_.erase(folded_.begin());
   }

@@ -53,8 +53,13 @@ class Roster {
   // The series that have ended since the last call.
   std::vector<SeriesId> take_ended();
 
-  // An engine may be unable to count as many live cgroups as the limit allows.
-  void limit_live(std::size_t most) { most_live_ = most; }
+  // An engine may be unable to count as many live cgroups as the limit allows. The deepest fold.
+  void limit_live(std::size_t most, double now);
+
+  // A removed series gives way at the limit only this long after its removal.
+  void set_grace(double seconds) { grace_ = seconds; }
+
+  std::size_t live() const { return entries_.size() - by_removal_.size(); }
 
   std::vector<Exported> exported() const;  // parents first
   std::size_t folded() const { return folded_.size(); }
@@ -74,7 +79,7 @@ class Roster {
     std::uint64_t born = 0;  // the number of collections before it
   };
 
-  bool admit(Node& node);
+  bool admit(Node& node, double now);
   void retire(const Series& series, double now);
   void end(SeriesId id);
   void rename(CgroupId id, double now, Renamed& renamed);
@@ -86,6 +91,7 @@ class Roster {
   std::set<CgroupId> unnamed_;
   std::size_t limit_;
   std::size_t most_live_;
+  double grace_ = 0;
   CgroupId root_ = 0;
   SeriesId next_series_ = 1;
   std::unordered_map<CgroupId, Node> nodes_;

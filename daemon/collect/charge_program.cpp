@@ -35,9 +35,11 @@ std::size_t value_bytes(std::size_t events) {
 // One entry for each cgroup on each CPU that it runs on in an interval.
 std::uint32_t map_entries(int cpus, std::size_t events) {
   constexpr std::size_t kPerCpu = 4096;
-  constexpr std::size_t kMostBytes = std::size_t{24} << 20;
+  constexpr std::size_t kMostPairs = 65536;
+  constexpr std::size_t kMostBytes = std::size_t{64} << 20;
   constexpr std::size_t kKernelBytesPerEntry = 96;
-  return std::min(cpus * kPerCpu, kMostBytes / (value_bytes(events) + kKernelBytesPerEntry));
+  return std::min(
+      {cpus * kPerCpu, kMostPairs, kMostBytes / (value_bytes(events) + kKernelBytesPerEntry)});
 }
 
 int log_libbpf(libbpf_print_level level, const char* format, va_list arguments) {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/duration.h"
 #include "base/text.h"
-#include "config/duration.h"
 
 namespace topdown::ctl {
 

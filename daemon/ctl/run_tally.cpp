@@ -73,7 +73,8 @@ void RunTally::settle(const Account& account, ReportRow& row) const {
   }
   const double all = row.cpu_seconds.value_or(0);
   const double unsplit = all - account.split_seconds;
-  if (account.plan->level1 && unsplit > kLeastTellingPart * all) {
+  const bool splits_time = account.plan->level1 && account.plan->mode == Mode::kAll;
+  if (splits_time && unsplit > kLeastTellingPart * all) {
     row.notes.push_back(fmt::format("{:.1f}% of the CPU time ({:.3f} s) has no shares",
                                     100 * unsplit / all, unsplit));
   }

@@ -1,5 +1,7 @@
 #include "plan/planner.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <future>
 
@@ -159,21 +161,37 @@ class Planner {
     Plan grown = plan_;
     Counters counters;
     Events events;
+    std::vector<Missing> unplaced;
     const auto add = [&](const Metric& metric, std::vector<NamedFormula>& results) {
+      if (has(results, metric.name)) return;
       Needs needs;
       needs.add(metric.formula);
       if (!metric.wants_one_group) needs.together.clear();
-      const Counters own = pack(grown.layout, needs);
+      Layout layout = grown.layout;
+      Counters own;
+      if (!attempt(unplaced, metric.name, [&] { own = pack(layout, needs); })) return;
+      grown.layout = std::move(layout);
       counters.insert(counters.end(), own.begin(), own.end());
       events.insert(events.end(), needs.events.begin(), needs.events.end());
-      add_once(results, {metric.name, own, metric.formula, metric.quality});
+      results.push_back({metric.name, own, metric.formula, metric.quality});
     };
     for (const Metric& metric : extra.metrics) add(metric, grown.metrics);
     for (std::size_t i = 0; i < events.size(); ++i) {
-      add_once(grown.events, {events[i].name, {counters[i]}, std::nullopt});
+      if (!has(grown.events, events[i].name))
+        grown.events.push_back({events[i].name, {counters[i]}});
     }
     for (const Metric& count : extra.counts) add(count, grown.events);
+    // A metric that does not fit costs only itself. A dead counter costs the whole group, since it
+    // casts doubt on those of its kind that may truly be 0.
     prove(grown.layout, counters, events, [](std::span<const double>) {});
+    if (!unplaced.empty()) {
+      const Missing& first = unplaced[0];
+      const auto others =
+          unplaced.size() > 1 ? fmt::format(" and {} more", unplaced.size() - 1) : "";
+      grown.missing.push_back(
+          {extra.name, first.reason, fmt::format("{}{}: {}", first.what, others, first.detail)});
+      grown.left_out.insert(grown.left_out.end(), unplaced.begin(), unplaced.end());
+    }
     if (!extra.left_out.empty()) {
       grown.left_out.push_back({extra.name, Reason::kNoEvents, extra.left_out});
     }
@@ -181,9 +199,9 @@ class Planner {
   }
 
   // Two series with one name would spoil the whole scrape.
-  static void add_once(std::vector<NamedFormula>& results, NamedFormula result) {
-    const auto same = [&](const NamedFormula& other) { return other.name == result.name; };
-    if (std::none_of(results.begin(), results.end(), same)) results.push_back(std::move(result));
+  static bool has(const std::vector<NamedFormula>& results, const std::string& name) {
+    return std::any_of(results.begin(), results.end(),
+                       [&](const NamedFormula& other) { return other.name == name; });
   }
 
   // The most telling failure among the recipes that have slots.
@@ -266,7 +284,8 @@ Plan plan_with(const MakeTrial& make_trial, const Pmu& pmu, const CoreCatalog& c
 
 Plan plan_pmu(Syscalls& syscalls, const Pmu& pmu, const CoreCatalog& core,
               const PlanRequest& request) {
-  return plan_with([&] { return KernelTrial(syscalls, pmu, request.mode); }, pmu, core, request);
+  return plan_with([&] { return KernelTrial(syscalls, pmu, request.mode, request.own_groups); },
+                   pmu, core, request);
 }
 
 Plan plan_on_paper(int counters, const Pmu& pmu, const CoreCatalog& core,

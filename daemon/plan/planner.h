@@ -13,6 +13,7 @@ struct PlanRequest {
   int level = 1;
   Mode mode = Mode::kAll;
   CatalogRequest catalog;
+  std::size_t own_groups = 0;  // the daemon's that are running, with which the trial takes turns
 };
 
 // Takes the first recipe that passes its trial, then adds what else was asked for and passes.

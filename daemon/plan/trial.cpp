@@ -9,9 +9,9 @@ namespace {
 
 constexpr double kMeasuredSeconds = 0.003;
 constexpr double kAnyTime = kSecondsPerNanosecond;
-// How many turns of the kernel's rotation a group waits for its own.
+// How many turns of the kernel's rotation a group waits for its own, among other tools'.
 constexpr int kRotations = 12;
-constexpr int kMostSlices = 1000;
+constexpr int kMostSlices = 8000;
 // An interrupt or a busy sibling thread can spoil a few milliseconds.
 constexpr int kAttempts = 3;
 
@@ -42,8 +42,12 @@ Refusal never_ran(const Events& group) {
 
 }  // namespace
 
-KernelTrial::KernelTrial(Syscalls& syscalls, const Pmu& pmu, Mode mode)
-    : syscalls_(syscalls), pmu_(pmu), mode_(mode), cpu_(pin(syscalls, pmu)) {}
+KernelTrial::KernelTrial(Syscalls& syscalls, const Pmu& pmu, Mode mode, std::size_t own_groups)
+    : syscalls_(syscalls),
+      pmu_(pmu),
+      mode_(mode),
+      cpu_(pin(syscalls, pmu)),
+      patience_(static_cast<double>(kRotations + own_groups) * pmu.rotation_ms / 1000) {}
 
 EventGroup KernelTrial::open(const Events& group, Mode mode, const Target& target) {
   // exclude_guest hides the work of virtual machines, so it is only the second choice.
@@ -92,8 +96,7 @@ std::vector<Count> KernelTrial::run_somehow(const Events& group, const Slice& lo
   }
   // The kernel places a thread's groups after all CPU-wide ones, so `perf stat -a` can shut them
   // out for good. A CPU-wide group, like those that will do the counting, gets its turn.
-  counts =
-      run(group, Target::whole_cpu(cpu_), load, wanted, kRotations * pmu_.rotation_ms / 1000.0);
+  counts = run(group, Target::whole_cpu(cpu_), load, wanted, patience_);
   if (counts[0].running == 0 && group.size() > 1) {
     smallest_starved_ = std::min(smallest_starved_, group.size());
   }

@@ -39,7 +39,7 @@ class KernelTrial final : public Trial {
   using Slice = std::function<void()>;
 
   // Throws Refusal if the thread may run on none of the PMU's CPUs.
-  KernelTrial(Syscalls& syscalls, const Pmu& pmu, Mode mode);
+  KernelTrial(Syscalls& syscalls, const Pmu& pmu, Mode mode, std::size_t own_groups = 0);
 
   std::optional<Refusal> test_fit(const Events& group) override;
   void prove(const Layout& layout, const Counters& counters, const Check& check) override;
@@ -60,6 +60,7 @@ class KernelTrial final : public Trial {
   const Pmu& pmu_;
   Mode mode_;
   int cpu_;
+  double patience_;  // seconds that a CPU-wide group waits for its turn
   bool exclude_guest_ = false;
   std::size_t smallest_starved_ = kMostGroupMembers + 1;
   std::vector<std::pair<Events, std::optional<Refusal>>> verdicts_;

@@ -87,7 +87,7 @@ Labels with_member(const Labels& labels, Family family, std::size_t member) {
 
 // rate() misses a series' first value, so a new one shows 0 until it has been scraped.
 double shown(const Snapshot& snapshot, const Total& total) {
-  return snapshot.uptime - total.since < snapshot.status.scrape_interval ? 0 : total.value;
+  return snapshot.uptime < total.shown_from ? 0 : total.value;
 }
 
 void add_row(const Snapshot& snapshot, const Row& row, Family family, MetricFamily& out) {

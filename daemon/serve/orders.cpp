@@ -40,6 +40,7 @@ std::optional<FocusOrder> choose_focus(const Snapshot& snapshot, const std::stri
 
   // By CPU time, since the rows may be of different PMUs.
   FocusOrder order{cgroup, seconds, largest<Category>(rows, Family::kCategoryCpuSeconds)};
+  if (!order.category) order.category = largest<Category>(rows, Family::kSlots);
   if (order.category) {
     order.metrics.emplace_back(kExplainedBy[index_of(*order.category)]);
   } else if (const auto stage = largest<Stage>(rows, Family::kStalledCycles)) {

@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 
 #include <cmath>
 #include <random>
@@ -151,9 +152,7 @@ TEST_F(Daemon, AReloadKeepsCountersAndDropsWhatIsNoLongerCounted) {
   monitor_->reload([&] { return wanted; });
   EXPECT_EQ(collect().sum("topdownd_config_last_reload_successful"), 0);
   config_.level = 1;
-  fake_.kernel.in_trial = true;
-  EXPECT_EQ(post("/v1/reload", {}).status, 202);
-  fake_.kernel.in_trial = false;
+  reload();
   run("", second());
   collect();
   run("", second());
@@ -272,6 +271,93 @@ TEST_F(Daemon, CountsInDoubtAreDroppedThoughTheirCgroupHasGoneIdle) {
   run("", work);
   for (int i = 0; i < 4; ++i) EXPECT_EQ(collect().sum("topdownd_withheld_intervals_total"), 0);
   EXPECT_EQ(collect().sum("topdown_category_cpu_seconds_total", {{"category", "unmeasured"}}), 1);
+}
+
+TEST_F(Daemon, OneModesSharesDoNotSplitAllCpuTime) {
+  config_.mode = Mode::kKernel;
+  start();
+  run("", second());
+  const Scrape scrape = collect();
+  EXPECT_TRUE(scrape.sum(kSlotsTotal));
+  EXPECT_EQ(scrape.sum("topdown_category_cpu_seconds_total", {{"category", "unmeasured"}}), 1);
+  EXPECT_FALSE(scrape.sum("topdown_category_cpu_seconds_total", {{"category", "retiring"}}));
+}
+
+TEST_F(Daemon, ALongerScrapeIntervalHidesNoTotalAgain) {
+  start();
+  run("", second());
+  collect();
+  config_.web.scrape_interval = std::chrono::seconds(30);
+  reload();
+  EXPECT_EQ(collect().sum(kCpu), 1);
+}
+
+TEST_F(Daemon, AtTheLimitAShortJobIsScrapedBeforeItGivesWay) {
+  config_.cgroups.limit = 2;
+  config_.web.scrape_interval = std::chrono::seconds(5);
+  start();
+  make("/first");
+  run("/first", second());
+  remove("/first");
+  collect();
+  make("/second");
+  run("/second", second());
+  EXPECT_EQ(collect().sum("topdownd_folded_cgroups"), 1);
+  EXPECT_NEAR(*collect(5).sum(kCpu), 2, 1e-6);
+  EXPECT_EQ(collect(5).sum("topdownd_folded_cgroups"), 0);
+}
+
+class DescriptorLimit {
+ public:
+  explicit DescriptorLimit(rlim_t soft) {
+    ::getrlimit(RLIMIT_NOFILE, &before_);
+    const rlimit lowered{soft, before_.rlim_max};
+    ::setrlimit(RLIMIT_NOFILE, &lowered);
+  }
+  ~DescriptorLimit() { ::setrlimit(RLIMIT_NOFILE, &before_); }
+
+ private:
+  rlimit before_{};
+};
+
+TEST_F(Daemon, NearTheDescriptorLimitPlansChangeWithoutPassingIt) {
+  const DescriptorLimit limit(400);
+  fake_.kernel.most_descriptors = 320;
+  for (int i = 10; i < 22; ++i) make(fmt::format("/{}", i));
+  start();
+  run("/21", second());
+  collect();
+  reload();
+  collect();
+  run("/21", second());
+  Scrape scrape = collect();
+  EXPECT_NEAR(*scrape.sum(kSlotsTotal, {{"cgroup", "/21"}}) / kSlots, 2, 1e-6);
+  EXPECT_EQ(scrape.sum("topdownd_collection_errors_total"), 0);
+
+  post("/v1/focus", {{"cgroup", "/21"}});
+  collect();
+  EXPECT_THAT(*get("/v1/status").body, HasSubstr("cannot focus on /21: it needs a descriptor"));
+
+  config_.level = 2;
+  reload();
+  collect();
+  run("/21", second());
+  scrape = collect();
+  EXPECT_GT(scrape.sum("topdownd_folded_cgroups"), 0);
+  EXPECT_NEAR(*scrape.sum(kSlotsTotal) / kSlots, 3, 1e-6);
+  EXPECT_EQ(scrape.sum("topdownd_collection_errors_total"), 1);
+}
+
+TEST_F(Daemon, AFocusNeverCostsAConfiguredEvent) {
+  for (int i = 1; i <= 110; ++i) config_.events.push_back(fmt::format("r{:x}d1", i));
+  start();
+  run("", second(0, {0.1, 0.6, 0.1, 0.2}));
+  const std::size_t before = collect().samples.size();
+  post("/v1/focus", {{"cgroup", "/"}});
+  collect();
+  EXPECT_THAT(*get("/v1/status").body, HasSubstr("something that is configured"));
+  run("", second());
+  EXPECT_EQ(collect().samples.size(), before);
 }
 
 using Hybrid = Simulation;

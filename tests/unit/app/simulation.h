@@ -98,6 +98,12 @@ class Simulation : public ::testing::Test {
     return routes_.answer({.method = "POST", .path = path, .query = query, .on_socket = true});
   }
 
+  void reload() {
+    fake_.kernel.in_trial = true;
+    EXPECT_EQ(post("/v1/reload", {}).status, 202);
+    fake_.kernel.in_trial = false;
+  }
+
   Scrape collect(double seconds = 2) {
     now_ += seconds;
     routes_.publish(std::make_shared<Snapshot>(monitor_->collect()));

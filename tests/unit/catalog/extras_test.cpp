@@ -112,11 +112,12 @@ TEST(MetricGroups, DeriveTheMissingMemberOfAnIdentity) {
   EXPECT_THAT(left_out("l1i_hits"), HasSubstr("no event l1i_hits"));
 }
 
-TEST(MetricGroups, GiveEachMetricOnce) {
+TEST(MetricGroups, GiveEachGroupOnceAndKeepAMetricThatIsAskedForByName) {
   const CatalogRequest request{
       .metrics = {"topdown_fe_br", "TOPDOWN_FE_BOUND", "branches_per_instruction"}};
   EXPECT_THAT(names_of(extras_on(neoverse_v2(), request)),
-              ElementsAre("topdown_fe_br", "topdown_fe_itlb", "topdown_fe_icache"));
+              ElementsAre("topdown_fe_br", "topdown_fe_itlb", "topdown_fe_icache",
+                          "branches_per_instruction"));
   EXPECT_THAT(
       extra_names({.metrics = {"topdown_fe_bound"},
                    .events = {"Cycles:u"},

@@ -131,6 +131,28 @@ TEST_F(Planning, TooManyGroupsAreRefusedBeforeTheyStarveLevel1) {
   EXPECT_EQ(full.missing.back().reason, Reason::kNoFit);
 }
 
+TEST_F(Planning, AMetricThatCannotBePlacedCostsOnlyItself) {
+  fake_.add_sapphire_rapids().refused = {0xc5};
+  const Plan part = plan({.catalog = {.metrics = {"topdown_fe_br"}}});
+  EXPECT_EQ(part.metrics.size(), 1U);
+  EXPECT_EQ(part.left_out.size(), 2U);
+  EXPECT_EQ(missing(part), "topdown_fe_br no_events");
+}
+
+TEST_F(Planning, AMetricThatIsAskedForByNameComesOnceAndOutlivesItsGroup) {
+  FakePmu& pmu = fake_.add_sapphire_rapids();
+  const PlanRequest request{.catalog = {.metrics = {"topdown_fe_br", "branches_per_instruction"}}};
+  EXPECT_EQ(plan(request).metrics.size(), 3U);
+  pmu.trial_rates.erase(0xc5);
+  EXPECT_EQ(plan(request).metrics.size(), 1U);
+}
+
+TEST_F(Planning, ACompoundEventCannotTakeTheNameOfALevelOrAGroup) {
+  for (const char* name : {"level1", "topdown_tl"}) {
+    EXPECT_THROW(plan({.catalog = {.compound_events = {{name, "r1"}}}}), Error) << name;
+  }
+}
+
 TEST_F(Planning, EachPmuOfAHybridIsTriedOnItsOwnCpus) {
   fake_.add_alder_lake();
   const auto plans = plan_all();
