@@ -12,7 +12,8 @@ for engine in "bpf", "cgroup":
         for i in range(ROUNDS):
             busy = parent.child(f"busy{i}")
             busy.burn(1)
-            errors.append(daemon.fresh_scrape().total(CPU, cgroup=busy.path) / busy.cpu_seconds() - 1)
+            counted = daemon.fresh_scrape().total(CPU, cgroup=busy.path)
+            errors.append(counted / busy.cpu_seconds() - 1)
         before, began = daemon.fresh_scrape().total(CPU), time.monotonic()
         time.sleep(3)
         cpus = (daemon.fresh_scrape().total(CPU) - before) / (time.monotonic() - began)
