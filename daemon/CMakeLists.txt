@@ -15,7 +15,8 @@ topdown_library(catalog topdown_pmu nlohmann_json::nlohmann_json)
 topdown_library(plan topdown_catalog Threads::Threads)
 topdown_library(cgroup topdown_base nlohmann_json::nlohmann_json)
 topdown_library(collect topdown_plan topdown_cgroup spdlog::spdlog PkgConfig::libbpf)
-topdown_library(http topdown_base spdlog::spdlog Threads::Threads ZLIB::ZLIB)
+topdown_library(http topdown_base spdlog::spdlog Threads::Threads ZLIB::ZLIB OpenSSL::SSL
+                PkgConfig::libcrypt)
 topdown_library(config topdown_cgroup CLI11::CLI11 yaml-cpp)
 topdown_library(account topdown_plan topdown_cgroup)
 topdown_library(capture topdown_account)
@@ -24,7 +25,8 @@ topdown_library(serve topdown_account topdown_page prometheus-cpp::core nlohmann
 topdown_library(doctor topdown_collect)
 # Unoptimized, the loads would all be bound by the stack.
 set_source_files_properties(doctor/loads.cpp PROPERTIES COMPILE_OPTIONS -O2)
-topdown_library(app topdown_capture topdown_collect topdown_config topdown_serve)
+topdown_library(app topdown_capture topdown_collect topdown_config topdown_serve
+                PkgConfig::libsystemd)
 topdown_library(ctl topdown_app topdown_doctor CURL::libcurl PkgConfig::ncursesw)
 
 add_executable(topdownd app/main.cpp)

@@ -409,7 +409,7 @@ components:
         detail: {type: string, description: For people}
 
     Reason:
-      enum: [no_pmu, no_permission, no_events, no_fit, dead_counters, implausible, pmu_busy]
+      enum: [no_pmu, no_permission, no_events, no_fit, dead_counters, implausible, pmu_busy, disabled]
     Recipe:
       enum: [kernel, model, architectural, stalls, ipc, software]
     Quality:

@@ -65,43 +65,20 @@ void Accountant::HostAccount::watch_level1(const Interval& interval) {
 Snapshot Accountant::close(double uptime, double seconds, double hold) {
   Snapshot snapshot{.uptime = uptime, .seconds = seconds, .plans = plans_, .focus = focus_};
   snapshot.host.resize(plans_->size());
-  std::size_t counts = 0;
-  std::size_t events = 0;
-  std::size_t metrics = 0;
-  for (const auto& [key, account] : accounts_) {
-    counts += account.ledger.open_counts().size();
-    events += account.ledger.plan().events.size();
-    metrics += account.metric_values();
-  }
   snapshot.rows.reserve(accounts_.size());
-  snapshot.counts.reserve(counts);
-  snapshot.event_totals.reserve(events);
-  snapshot.metric_values.resize(metrics);
-
-  std::size_t first_metric = 0;
   for (auto& [key, account] : accounts_) {
-    const Plan& plan = account.ledger.plan();
-    const std::size_t first_count = snapshot.counts.size();
+    Row row{.series = account.series, .plan = key.second, .in_focus = account.in_focus};
     const auto open_counts = account.ledger.open_counts();
-    snapshot.counts.insert(snapshot.counts.end(), open_counts.begin(), open_counts.end());
-    const Interval last = account.ledger.close(
-        seconds, uptime + hold,
-        std::span(snapshot.metric_values).subspan(first_metric, account.metric_values()));
-    snapshot.rows.push_back({account.series,
-                             key.second,
-                             account.ledger.totals(),
-                             last,
-                             first_count,
-                             snapshot.event_totals.size(),
-                             first_metric,
-                             {},
-                             account.in_focus});
-    for (std::size_t i = 0; i < plan.events.size(); ++i) {
-      snapshot.event_totals.push_back(account.ledger.event_total(i));
+    row.counts.assign(open_counts.begin(), open_counts.end());
+    row.metric_values.resize(account.metric_values());
+    row.last = account.ledger.close(seconds, uptime + hold, row.metric_values);
+    row.totals = account.ledger.totals();
+    for (std::size_t i = 0; i < account.ledger.plan().events.size(); ++i) {
+      row.event_totals.push_back(account.ledger.event_total(i));
     }
-    first_metric += account.metric_values();
-    snapshot.host[key.second].last.add(last);
-    withheld_intervals_ += last.withheld ? 1 : 0;
+    snapshot.host[key.second].last.add(row.last);
+    withheld_intervals_ += row.last.withheld ? 1 : 0;
+    snapshot.rows.add(std::move(row));
   }
 
   for (std::size_t plan = 0; plan < host_.size(); ++plan) {

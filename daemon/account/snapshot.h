@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/iterator/indirect_iterator.hpp>
 #include <chrono>
 #include <memory>
 #include <optional>
@@ -10,6 +11,7 @@
 #include "account/interval.h"
 #include "account/window.h"
 #include "cgroup/series.h"
+#include "collect/overhead.h"
 #include "plan/plan.h"
 #include "pmu/host.h"
 
@@ -21,12 +23,29 @@ struct Row {
   std::size_t plan = 0;
   Figures<Total> totals;
   Interval last;
-  std::size_t first_count = 0;  // in Snapshot::counts
-  std::size_t first_event = 0;  // in Snapshot::event_totals
-  std::size_t first_metric = 0;
+  std::vector<Estimate> counts;  // of the last interval alone; one for each of the plan's counters
+  std::vector<Total> event_totals;
+  std::vector<std::optional<double>> metric_values;
   std::vector<std::string> notes;  // what a capture says about itself
   // Then each metric has a second value after those of the interval: over the focus so far.
   bool in_focus = false;
+};
+
+// Snapshots share the rows of series that have not run in between.
+class Rows {
+ public:
+  void reserve(std::size_t rows) { rows_.reserve(rows); }
+  void add(std::shared_ptr<const Row> row) { rows_.push_back(std::move(row)); }
+  void add(Row row) { add(std::make_shared<const Row>(std::move(row))); }
+
+  auto begin() const { return boost::make_indirect_iterator(rows_.begin()); }
+  auto end() const { return boost::make_indirect_iterator(rows_.end()); }
+  const Row& operator[](std::size_t i) const { return *rows_[i]; }
+  std::size_t size() const { return rows_.size(); }
+  bool empty() const { return rows_.empty(); }
+
+ private:
+  std::vector<std::shared_ptr<const Row>> rows_;
 };
 
 // What the daemon says about itself and the host.
@@ -43,6 +62,7 @@ struct Status {
   std::uint64_t collection_errors = 0;
   std::string last_error;
   double collection_seconds = 0;
+  std::optional<Overhead> overhead;  // of an engine that can measure its own
   bool last_reload_successful = true;
 
   double interval = 0;  // seconds
@@ -64,10 +84,7 @@ struct Snapshot {
   std::shared_ptr<const std::vector<Plan>> plans;
 
   std::vector<Row> host;  // one for each plan
-  std::vector<Row> rows;
-  std::vector<Estimate> counts;  // of the last interval alone; one for each row and counter
-  std::vector<Total> event_totals;
-  std::vector<std::optional<double>> metric_values;
+  Rows rows;
   // For each plan: why level 1, which passed its trial, gives nothing now.
   std::vector<std::optional<Reason>> trouble;
   std::uint64_t withheld_intervals = 0;

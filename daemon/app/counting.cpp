@@ -47,8 +47,9 @@ PlanRequest plan_request(const Config& config) {
 
 void make_engine(Counting& counting, const Config& config, const Hierarchy& hierarchy,
                  Syscalls& syscalls) {
-  const EngineSetup setup{&syscalls, counting.plans, counting.host->possible_cpus, hierarchy.root,
-                          config.path.procfs};
+  const EngineSetup setup{&syscalls,           counting.plans,     counting.host->possible_cpus,
+                          hierarchy.root,      config.path.procfs, config.overhead_budget,
+                          config.cgroups.limit};
   const auto& online = counting.host->online;
   if (counting.kind == EngineKind::kAuto && hierarchy.is_v1) {
     counting.why_not_bpf = "perf_event is mounted as cgroup v1";

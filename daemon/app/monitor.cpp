@@ -313,6 +313,7 @@ Status Monitor::status(const Snapshot& snapshot, const std::vector<int>& online)
                 .unmatched_patterns = roster_.unmatched_patterns(),
                 .collection_errors = errors_,
                 .last_error = last_error_,
+                .overhead = counting_.engine->overhead(),
                 .last_reload_successful = last_reload_successful_};
   put_settings(status, config_);
   for (std::size_t plan = 0; plan < snapshot.plans->size(); ++plan) {

@@ -95,10 +95,12 @@ enum class Reason : std::uint8_t {
   kDeadCounters,
   kImplausible,
   kPmuBusy,
+  kDisabled,
 };
 template <>
-inline constexpr auto kNames<Reason> = std::to_array<std::string_view>(
-    {"no_pmu", "no_permission", "no_events", "no_fit", "dead_counters", "implausible", "pmu_busy"});
+inline constexpr auto kNames<Reason> =
+    std::to_array<std::string_view>({"no_pmu", "no_permission", "no_events", "no_fit",
+                                     "dead_counters", "implausible", "pmu_busy", "disabled"});
 
 // The privilege levels that a hardware event counts.
 enum class Mode : std::uint8_t { kAll, kUser, kKernel };

@@ -83,7 +83,7 @@ Snapshot analyze(const std::filesystem::path& file, const Hints& hints) {
       throw Error(fmt::format("the limit is {} cgroups in one file; split it", kMostRows));
     }
     // The rows take most of the memory, and the next interval brings its own.
-    snapshot.rows = std::vector<Row>();
+    snapshot.rows = {};
     last = std::move(snapshot);
   };
   while (const Frame* frame = tape->advance()) {
@@ -101,9 +101,10 @@ Snapshot analyze(const std::filesystem::path& file, const Hints& hints) {
   const auto notes = tape->notes();
   all.rows.reserve(sums.size());
   for (auto& [key, sum] : sums) {
-    Row& row = all.rows.emplace_back(sum.finish(key.second));
+    Row row = sum.finish(key.second);
     row.notes.insert(row.notes.end(), notes.begin(), notes.end());
     hosts[row.plan].add({.last = row.last});
+    all.rows.add(std::move(row));
   }
   for (std::size_t plan = 0; plan < hosts.size(); ++plan) {
     Row& row = all.host.emplace_back(Row{.plan = plan, .last = hosts[plan].interval});

@@ -122,9 +122,9 @@ Snapshot Player::close(double uptime, double seconds) {
   for (const auto& [cgroup, known] : known_) {
     for (const auto& [plan, told] : known.plans) {
       if (told.has_row) continue;
-      const std::size_t first_count = snapshot.counts.size();
-      snapshot.rows.push_back({.series = known.series, .plan = plan, .first_count = first_count});
-      snapshot.counts.resize(first_count + (*frame_.plans)[plan].layout.counters.size());
+      const std::size_t counters = (*frame_.plans)[plan].layout.counters.size();
+      snapshot.rows.add(
+          Row{.series = known.series, .plan = plan, .counts = std::vector<Estimate>(counters)});
     }
   }
   leave_out_untold(snapshot);
@@ -132,13 +132,14 @@ Snapshot Player::close(double uptime, double seconds) {
 }
 
 void Player::leave_out_untold(Snapshot& snapshot) {
-  for (Row& row : snapshot.rows) {
+  for (Row row : std::exchange(snapshot.rows, {})) {
     const Told& told = known_[row.series->cgroup].plans[row.plan];
     settle(row, Family::kCpuSeconds, told.cpu_seconds);
     settle(row, Family::kCategoryCpuSeconds, told.cpu_seconds);
     settle(row, Family::kContextSwitches, told.context_switches);
     settle(row, Family::kPageFaults, told.page_faults);
     row.notes = told.notes;
+    snapshot.rows.add(std::move(row));
   }
   describe_hosts(snapshot);
 }

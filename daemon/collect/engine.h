@@ -4,10 +4,12 @@
 #include <filesystem>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "cgroup/roster.h"
+#include "collect/overhead.h"
 #include "collect/reading.h"
 #include "plan/plan.h"
 #include "pmu/host.h"
@@ -20,6 +22,8 @@ struct EngineSetup {
   int possible_cpus = 0;
   std::filesystem::path cgroup_root;
   std::filesystem::path procfs;
+  std::optional<double> overhead_budget;  // of each CPU
+  std::size_t cgroup_limit = 0;
 };
 
 // Counts on every CPU and tells the cgroups' work apart.
@@ -35,6 +39,9 @@ class Engine {
   virtual void collect(const std::vector<int>& online, const ReadingSink& sink) = 0;
 
   virtual bool counts_on(int cpu) const = 0;
+
+  // Up to the last collect(), if the engine can tell.
+  virtual std::optional<Overhead> overhead() const { return std::nullopt; }
 
   // For an engine that needs counters of its own for each series.
   virtual void watch(const Exported& /*cgroup*/) {}

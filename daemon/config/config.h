@@ -22,6 +22,7 @@ struct Config {
   struct Web {
     std::vector<ListenAddress> listen_addresses = {{"127.0.0.1", 10460}};
     Duration scrape_interval{0};
+    std::optional<std::filesystem::path> config_file;
 
     bool operator==(const Web&) const = default;
   };
@@ -50,10 +51,12 @@ struct Config {
     bool operator==(const Paths&) const = default;
   };
 
+  bool enabled = true;
   Web web;
   std::filesystem::path socket = "/run/topdownd/topdownd.sock";
   Duration interval = std::chrono::seconds(2);
   EngineKind engine = EngineKind::kAuto;
+  std::optional<double> overhead_budget = 0.01;  // of each CPU, or no limit
   int level = 1;
   Mode mode = Mode::kAll;
   std::vector<std::string> metrics;

@@ -39,6 +39,7 @@ void put_label_rule(Config& config, const Value& pattern, const Value& labels) {
 }
 
 constexpr auto kSettings = std::to_array<Setting>({
+    {.key = "enabled", .set = [](Config& c, const Value& v) { c.enabled = v.boolean(); }},
     {.key = "web.listen_addresses",
      .flag = "--web.listen-address",
      .placeholder = "HOST:PORT",
@@ -53,6 +54,11 @@ constexpr auto kSettings = std::to_array<Setting>({
      .preset = "0s",
      .help = "Show 0 for this long in a new series, so that rate() sees its start",
      .set = [](Config& c, const Value& v) { c.web.scrape_interval = v.duration("0s", "1h"); }},
+    {.key = "web.config_file",
+     .flag = "--web.config.file",
+     .placeholder = "FILE",
+     .help = "TLS and passwords for the port, in the format of Prometheus's exporters",
+     .set = [](Config& c, const Value& v) { c.web.config_file = v.optional_path(); }},
     {.key = "socket",
      .flag = "--socket",
      .placeholder = "PATH",
@@ -71,6 +77,12 @@ constexpr auto kSettings = std::to_array<Setting>({
      .preset = "auto",
      .help = "How counts are charged to cgroups",
      .set = [](Config& c, const Value& v) { c.engine = v.choice<EngineKind>(); }},
+    {.key = "overhead_budget",
+     .flag = "--overhead-budget",
+     .placeholder = "PERCENT|off",
+     .preset = "1",
+     .help = "The most of each CPU to spend on reading counters",
+     .set = [](Config& c, const Value& v) { c.overhead_budget = v.share_or_off(); }},
     {.key = "level",
      .flag = "--level",
      .placeholder = "1|2",

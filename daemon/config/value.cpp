@@ -4,6 +4,7 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <charconv>
 #include <utility>
 #include <vector>
 
@@ -71,6 +72,17 @@ int Value::number(int least, int most) const {
     reject(fmt::format("a whole number from {} to {}", least, most));
   }
   return static_cast<int>(*number);
+}
+
+std::optional<double> Value::share_or_off() const {
+  if (to_lower(text_) == "off") return std::nullopt;
+  std::string_view digits = text_;
+  if (digits.ends_with('%')) digits = trim(digits.substr(0, digits.size() - 1));
+  const char* const last = digits.data() + digits.size();
+  double percent = 0;
+  const bool is_number = std::from_chars(digits.data(), last, percent).ptr == last;
+  if (is_number && percent >= 0.01 && percent <= 100) return percent / 100;
+  reject("a percentage from 0.01 to 100, such as 1 or 0.5%, or off");
 }
 
 std::chrono::milliseconds Value::duration(std::string_view least, std::string_view most) const {

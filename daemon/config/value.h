@@ -26,6 +26,8 @@ class Value {
   bool boolean() const;
   int number(int least, int most) const;
   std::chrono::milliseconds duration(std::string_view least, std::string_view most) const;
+  // From a percentage or "off".
+  std::optional<double> share_or_off() const;
   std::string nonempty(std::string_view expected) const;
   std::filesystem::path path() const;
   std::optional<std::filesystem::path> optional_path() const;

@@ -49,7 +49,7 @@ void RunTally::add(const Snapshot& snapshot) {
     account.plan = &plan;
     account.counts.resize(plan.layout.counters.size());
     for (std::size_t i = 0; i < account.counts.size(); ++i) {
-      account.counts[i].add(snapshot.counts[row.first_count + i]);
+      account.counts[i].add(row.counts[i]);
     }
     for (std::size_t i = 0; i < kCount<Category>; ++i) {
       account.split_seconds += row.last.gains.at(Family::kCategoryCpuSeconds, i).value_or(0);

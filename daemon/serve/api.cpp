@@ -61,12 +61,12 @@ Json row_json(const Snapshot& snapshot, const Row& row) {
   put_shares(json, "level1", row.last.level1);
   put_shares(json, "level2", row.last.level2);
   put_shares(json, "stalled", row.last.stalls);
-  for (std::size_t i = 0; row.series && i < plan.metrics.size(); ++i) {
-    if (const auto value = snapshot.metric_values[row.first_metric + i]) {
+  for (std::size_t i = 0; !row.metric_values.empty() && i < plan.metrics.size(); ++i) {
+    if (const auto value = row.metric_values[i]) {
       json["metrics"][plan.metrics[i].name] = *value;
     }
     if (!row.in_focus) continue;
-    if (const auto value = snapshot.metric_values[row.first_metric + plan.metrics.size() + i]) {
+    if (const auto value = row.metric_values[plan.metrics.size() + i]) {
       json["focus_metrics"][plan.metrics[i].name] = *value;
     }
   }

@@ -104,14 +104,15 @@ void add_row(const Snapshot& snapshot, const Row& row, Family family, MetricFami
     if (const auto share = row.last.level1.of(i))
       add_sample(out, with_member(labels, family, i), *share);
   }
-  for (std::size_t i = 0; family == Family::kEvent && i < plan.events.size(); ++i) {
-    const Total& total = snapshot.event_totals[row.first_event + i];
+  for (std::size_t i = 0; family == Family::kEvent && i < row.event_totals.size(); ++i) {
+    const Total& total = row.event_totals[i];
     if (!total.exists()) continue;
     add_sample(out, with(labels, "event", plan.events[i].name), shown(snapshot, total));
   }
-  for (std::size_t i = 0; family == Family::kMetric && i < plan.metrics.size(); ++i) {
+  for (std::size_t i = 0;
+       family == Family::kMetric && !row.metric_values.empty() && i < plan.metrics.size(); ++i) {
     const NamedFormula& metric = plan.metrics[i];
-    if (const auto value = snapshot.metric_values[row.first_metric + i]) {
+    if (const auto value = row.metric_values[i]) {
       add_sample(out, with(with(labels, "metric", metric.name), "quality", name_of(metric.quality)),
                  *value);
     }

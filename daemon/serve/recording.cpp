@@ -89,7 +89,7 @@ Json row_json(const Snapshot& snapshot, const Row& row) {
   put("page_faults", Family::kPageFaults);
   Json& counts = json["counts"] = Json::array();
   for (std::size_t i = 0; i < snapshot.plan_of(row).layout.counters.size(); ++i) {
-    const Estimate& count = snapshot.counts[row.first_count + i];
+    const Estimate& count = row.counts[i];
     const double scaled =
         count.scaled_seconds > 0 ? count.scaled * (count.enabled / count.scaled_seconds) : 0;
     counts.push_back({std::llround(scaled), to_nanoseconds(count.enabled),

@@ -110,6 +110,19 @@ std::vector<MetricFamily> status_families(const Snapshot& snapshot) {
        single("topdownd_config_last_reload_successful",
               "Whether the configuration was accepted when it was last read.",
               status.last_reload_successful)});
+  if (const auto& overhead = status.overhead) {
+    families.insert(
+        families.end(),
+        {single("topdownd_overhead_ratio",
+                "Share of the last interval that the worst-hit CPU spent on reading counters.",
+                overhead->reading),
+         single("topdownd_fixed_overhead_ratio",
+                "The same for the rest of the hook, which the budget does not limit.",
+                overhead->fixed),
+         single("topdownd_sampled_cpus",
+                "CPUs that were counted for only part of the last interval, to keep to the budget.",
+                overhead->sampled_cpus)});
+  }
   return families;
 }
 

@@ -152,11 +152,11 @@ TEST_F(Accounting, ADifferenceIsACounterAndARatioAGauge) {
   const auto& events = (*plans_)[0].events;
   const auto hits =
       std::find_if(events.begin(), events.end(), [](auto& e) { return e.name == "hits"; });
-  EXPECT_NEAR(snapshot_.event_totals.at(hits - events.begin()).value / kHertz, 2 * 0.19 * 1.25,
-              1e-9);
-  EXPECT_NEAR(snapshot_.metric_values.at(0).value(), 0.05, 1e-9);
+  EXPECT_NEAR(snapshot_.rows[0].event_totals.at(hits - events.begin()).value / kHertz,
+              2 * 0.19 * 1.25, 1e-9);
+  EXPECT_NEAR(snapshot_.rows[0].metric_values.at(0).value(), 0.05, 1e-9);
   close();
-  EXPECT_EQ(snapshot_.metric_values.at(0), std::nullopt);
+  EXPECT_EQ(snapshot_.rows[0].metric_values.at(0), std::nullopt);
 }
 
 TEST_F(Accounting, CpuTimeOnDeadCountersIsUnmeasured) {
@@ -202,12 +202,12 @@ TEST_F(Accounting, UnderAnyCountsNothingFallsNothingIsNanAndSumsHold) {
         all_rows.all[i] += row.totals.all[i].value;
       }
       ASSERT_LE(sum(row, Family::kLevel2Slots), sum(row, Family::kSlots) * (1 + 1e-9));
+      for (const auto& value : row.metric_values) ASSERT_TRUE(!value || std::isfinite(*value));
       before[row.series->id] = row.totals;
     }
     for (std::size_t i = 0; i < all_rows.all.size(); ++i) {
       ASSERT_NEAR(snapshot_.host[0].totals.all[i].value, all_rows.all[i], 1e-9 * all_rows.all[i]);
     }
-    for (const auto& value : snapshot_.metric_values) ASSERT_TRUE(!value || std::isfinite(*value));
   }
   for (const Row& row : snapshot_.rows) {
     EXPECT_NEAR(sum(row, Family::kCategoryCpuSeconds), sum(row, Family::kCpuSeconds), 1e-9);
