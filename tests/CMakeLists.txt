@@ -16,4 +16,5 @@ foreach(folder ${folders})
   gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST)
 endforeach()
 
+add_subdirectory(bench)
 add_subdirectory(conformance)
