@@ -36,7 +36,7 @@ std::string help_for(const Setting& setting) {
 void declare_flags(CLI::App& app, const fs::path& default_file) {
   app.allow_extras();  // for a better message than CLI11's
   app.set_help_flag("-h,--help", "Print this help and exit");
-  app.set_version_flag("--version", fmt::format("topdownd {}", version()),
+  app.set_version_flag("--version", fmt::format("topdownd {}", version_and_commit()),
                        "Print the version and exit");
   add_value_flag(app, "--config", "FILE",
                  fmt::format("The YAML file [{}, if it exists]", default_file.string()));

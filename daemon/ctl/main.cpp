@@ -145,7 +145,7 @@ int run(Words words) {
     return 2;
   }
   if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
-    write_out(name == "--version" ? fmt::format("topdownctl {}\n", version()) : overview());
+    write_out(name == "--version" ? "topdownctl " + version_and_commit() + "\n" : overview());
     return 0;
   }
   const Command& command = find_command(name);

@@ -205,7 +205,7 @@ def gauges(host):
     for state, cpus in ("measured", available), ("unmeasured", not available), ("offline", 0):
         yield "topdown_host_cpus", {"state": state}, 32 * cpus
     yield "topdown_source_info", {"source": "bpf"}, 1
-    yield "topdownd_build_info", {"version": "0.1.0"}, 1
+    yield "topdownd_build_info", {"commit": "unknown", "version": "0.1.0"}, 1
     yield "topdownd_last_collection_duration_seconds", {}, 0.001
     yield "topdownd_collection_errors_total", {}, 0
     yield "topdownd_folded_cgroups", {}, 12 * host.has("TopdownCgroupsFolded")

@@ -89,7 +89,7 @@ TEST_F(CommandLine, OnlyTheDefaultFileMayBeMissing) {
 TEST_F(CommandLine, HelpAndVersionNeedNoValidFile) {
   folder_.write(file_.filename(), "[");
   EXPECT_THAT(invoke({"--help"}).reply, HasSubstr("--interval DURATION"));
-  EXPECT_EQ(invoke({"--version"}).reply, "topdownd " + std::string(version()) + "\n");
+  EXPECT_EQ(invoke({"--version"}).reply, "topdownd " + version_and_commit() + "\n");
 }
 
 TEST_F(CommandLine, ExplainsMistakes) {
