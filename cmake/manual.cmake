@@ -2,8 +2,8 @@ include(GNUInstallDirs)
 install(FILES ${PROJECT_SOURCE_DIR}/packaging/completion/topdownctl.bash
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME topdownctl)
 
-# topdownctl fills in the options of both manual pages, so a cross build has none.
-if(CMAKE_CROSSCOMPILING)
+# topdownctl fills in the options of both manual pages, so a cross build needs an emulator.
+if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
   return()
 endif()
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/man)
