@@ -11,14 +11,14 @@
 namespace topdown {
 namespace {
 
-using Value = std::optional<double>;
+using Known = std::optional<double>;
 
-Value unless_zero(double value) {
-  return value == 0 ? std::nullopt : Value(value);
+Known unless_zero(double value) {
+  return value == 0 ? std::nullopt : Known(value);
 }
 
 // No file states the rate of the time stamp counter, so it is timed against the clock.
-Value measure_tsc_hertz() {
+Known measure_tsc_hertz() {
 #ifdef __x86_64__
   using Clock = std::chrono::steady_clock;
   struct Reading {
@@ -48,12 +48,12 @@ Value measure_tsc_hertz() {
 #endif
 }
 
-Value tsc_hertz() {
-  static const Value hertz = measure_tsc_hertz();
+Known tsc_hertz() {
+  static const Known hertz = measure_tsc_hertz();
   return hertz;
 }
 
-std::map<std::string, Value> values_of(const Host& host, const Pmu& pmu) {
+std::map<std::string, Known> values_of(const Host& host, const Pmu& pmu) {
   return {
       {"#core_wide", 0},  // a cgroup never owns both threads of a core
       {"#has_pmem", 0},
