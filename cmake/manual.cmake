@@ -1,6 +1,7 @@
-include(GNUInstallDirs)
-install(FILES ${PROJECT_SOURCE_DIR}/packaging/completion/topdownctl.bash
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME topdownctl)
+foreach(program topdownctl topdownd)
+  install(FILES ${PROJECT_SOURCE_DIR}/packaging/completion/${program}.bash
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME ${program})
+endforeach()
 
 # topdownctl fills in the options of both manual pages, so a cross build needs an emulator.
 if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)

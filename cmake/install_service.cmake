@@ -1,0 +1,46 @@
+# Part of `cmake --install`: the unit, with the prefix's paths, and a first configuration.
+cmake_policy(VERSION 3.25)
+get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
+cmake_path(ABSOLUTE_PATH bindir BASE_DIRECTORY "${prefix}")
+
+function(install_text path text)
+  cmake_path(NORMAL_PATH path)
+  cmake_path(GET path PARENT_PATH folder)
+  message(STATUS "Installing: $ENV{DESTDIR}${path}")
+  file(INSTALL DESTINATION "${folder}" TYPE DIRECTORY FILES "" MESSAGE_NEVER)
+  file(WRITE "$ENV{DESTDIR}${path}" "${text}")
+  file(CHMOD "$ENV{DESTDIR}${path}" PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
+endfunction()
+
+# Sets `word` to a path as it is written on a unit's command line.
+function(unit_word path)
+  string(REPLACE "%" "%%" word "${path}")
+  if(word MATCHES " ")
+    set(word "\"${word}\"")
+  endif()
+  return(PROPAGATE word)
+endfunction()
+
+set(configuration /etc/topdownd/topdownd.yaml)
+set(flags "")
+if(NOT prefix MATCHES "^/(usr|usr/local)?$")
+  string(PREPEND configuration "${prefix}")
+  unit_word("${configuration}")
+  set(flags " --config ${word}")
+endif()
+
+file(READ "${source}/systemd/topdownd.service" unit)
+unit_word("${bindir}/topdownd")
+string(REPLACE "=/usr/bin/topdownd" "=${word}${flags}" unit "${unit}")
+unit_word("${bindir}/topdownctl")
+string(REPLACE "=/usr/bin/topdownctl" "=${word}" unit "${unit}")
+install_text("${prefix}/lib/systemd/system/topdownd.service" "${unit}")
+list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${prefix}/lib/systemd/system/topdownd.service")
+
+# It stays out of the manifest, so that removing the listed files keeps it.
+if(EXISTS "$ENV{DESTDIR}${configuration}" OR IS_SYMLINK "$ENV{DESTDIR}${configuration}")
+  message(STATUS "Keeping: $ENV{DESTDIR}${configuration}")
+else()
+  file(READ "${source}/config/topdownd.yaml" defaults)
+  install_text("${configuration}" "${defaults}")
+endif()
