@@ -3,6 +3,8 @@ JOBS ?= $(shell nproc)
 # For example: make run ARGS="--level 2"
 ARGS ?=
 CMAKE_FLAGS ?=
+# Of deb and tarball: this machine's, or arm64.
+ARCH ?= $(shell dpkg --print-architecture)
 
 configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 compile = cmake --build $(BUILD) --parallel $(JOBS)
@@ -10,6 +12,7 @@ with_tools = env PATH="$(abspath $(BUILD))/tools/usr/bin:$$PATH" \
 	TOPDOWND_BIN=$(abspath $(BUILD))/bin PYTHONDONTWRITEBYTECODE=1
 
 .PHONY: all run demo test lint test-guest conformance bench clean
+.PHONY: deb tarball test-packages
 .PHONY: stack test-kubernetes test-dashboards
 
 all:
@@ -49,8 +52,12 @@ lint:
 	scripts/lint $(BUILD) $(JOBS)
 
 test-guest:
-	@scripts/packages install build guest
+	@scripts/packages install build deb arm64 guest
 	tests/guest/run $(BUILD)
+
+test-packages:
+	@scripts/packages install build deb package-tests
+	tests/packages/run
 
 test-kubernetes:
 	@scripts/packages install kubernetes
@@ -70,6 +77,10 @@ bench:
 	@scripts/packages install build test
 	@$(MAKE) --no-print-directory all
 	@scripts/as-root "to count events and make cgroups" $(with_tools) tests/bench/run $(ARGS)
+
+deb tarball:
+	@scripts/packages install build deb $(filter-out $(shell dpkg --print-architecture),$(filter arm64,$(ARCH)))
+	packaging/$@ $(BUILD)/packages $(ARCH)
 
 clean:
 	rm -rf $(BUILD)
