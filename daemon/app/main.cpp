@@ -4,6 +4,8 @@
 #include "app/daemon.h"
 #include "capture/replay.h"
 #include "config/command_line.h"
+#include "config/web_config.h"
+#include "http/protection.h"
 
 namespace topdown {
 namespace {
@@ -11,6 +13,11 @@ namespace {
 // Checks all that can be checked without privileges, and without touching a counter or a port.
 void check_config(const Invocation& invocation) {
   const Config& config = invocation.config;
+  if (config.web.config_file) {
+    for (const auto& caution : Protection(read_web_config(*config.web.config_file)).cautions()) {
+      fmt::print(stderr, "topdownd: warning: {}\n", caution);
+    }
+  }
   if (config.pmu_events) check_catalog(*config.pmu_events);
   if (config.replay) {
     Replay(*config.replay, config.cpuid, config.smt, config.level).next(0, 1);

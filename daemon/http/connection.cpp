@@ -3,16 +3,18 @@
 #include <fmt/chrono.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <array>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/asio/write.hpp>
+
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/read.hpp>
+
 #include <boost/beast/http/string_body.hpp>
 #include <optional>
 
 #include "base/text.h"
+#include "http/channel.h"
 #include "http/request_syntax.h"
 
 namespace topdown {
@@ -21,6 +23,8 @@ namespace {
 namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using boost::system::error_code;
+
+constexpr std::size_t kBytesPerRead = 4096;
 
 Response refusal(http::status status, const std::string& why) {
   return {.status = static_cast<int>(status),
@@ -38,6 +42,26 @@ Response refusal_of_unreadable(error_code error, const HttpLimits& limits) {
                    fmt::format("the body is over the limit of {} bytes", limits.body_bytes));
   }
   return refusal(http::status::bad_request, "malformed request: " + error.message());
+}
+
+Response refusal_of(Passwords::Verdict verdict) {
+  if (verdict == Passwords::Verdict::kBusy) {
+    return refusal(http::status::service_unavailable, "too many passwords wait to be checked");
+  }
+  Response response =
+      refusal(http::status::unauthorized, "the user or password is missing or wrong");
+  response.headers["WWW-Authenticate"] = R"(Basic realm="topdownd", charset="UTF-8")";
+  return response;
+}
+
+// A token bucket, kept as the time at which it will be full.
+bool take_token(const WebConfig::RateLimit& limit, Connection::Clock::time_point& full_at) {
+  if (limit.interval.count() == 0) return true;
+  const auto now = Connection::Clock::now();
+  full_at = std::clamp(full_at, now, now + limit.burst * limit.interval);
+  if (full_at > now + (limit.burst - 1) * limit.interval) return false;
+  full_at += limit.interval;
+  return true;
 }
 
 Response answer(const http::request_header<>& header, bool on_socket, const Handler& handler) {
@@ -72,7 +96,7 @@ bool may_have_body(int status) {
   return known != http::status::no_content && known != http::status::not_modified;
 }
 
-std::string format_head(const Response& response, Framing framing) {
+std::string format_head(const Response& response, Framing framing, const WebConfig& config) {
   std::string head = fmt::format(
       "HTTP/1.{:d} {} {}\r\nDate: {:%a, %d %b %Y %T} GMT\r\n", framing.http_1_1, response.status,
       std::string_view(http::obsolete_reason(http::int_to_status(response.status))),
@@ -83,6 +107,11 @@ std::string format_head(const Response& response, Framing framing) {
   add("Connection", framing.keep_alive ? "keep-alive" : "close");
   if (!response.content_type.empty()) add("Content-Type", response.content_type);
   for (const auto& [name, value] : response.headers) add(name, value);
+  for (const auto& [name, value] : config.headers) {
+    // Beside the page's own policy, a browser enforces both.
+    const auto own = response.headers.find(name);
+    if (own == response.headers.end() || own->second != value) add(name, value);
+  }
   if (response.stream) {
     if (framing.http_1_1) add("Transfer-Encoding", "chunked");
   } else if (may_have_body(response.status)) {
@@ -94,10 +123,11 @@ std::string format_head(const Response& response, Framing framing) {
 class BeastConnection final : public Connection,
                               public std::enable_shared_from_this<BeastConnection> {
  public:
-  BeastConnection(Socket socket, Shared& shared)
+  BeastConnection(Socket socket, std::string peer, Shared& shared)
       : shared_(shared),
-        socket_(std::move(socket)),
-        deadline_(socket_.get_executor()),
+        peer_(std::move(peer)),
+        channel_(std::move(socket)),
+        deadline_(channel_.executor()),
         input_(shared.limits.header_bytes + shared.limits.body_bytes) {
     shared_.open.insert(this);
   }
@@ -111,31 +141,33 @@ class BeastConnection final : public Connection,
     if (!writing_) send_next_chunk();
   }
 
+  void retire() override {
+    retired_ = true;
+    if (stream_ || between_requests_) close();
+  }
+
   void close() override {
     shared_.open.erase(this);
     shared_.streams.erase(this);
-    error_code ignored;
-    socket_.close(ignored);
+    channel_.close();
   }
 
-  void read_request() {
-    close_after(shared_.limits.read_timeout);
-    parser_.emplace();
-    parser_->header_limit(shared_.limits.header_bytes);
-    parser_->body_limit(shared_.limits.body_bytes);
-    http::async_read(socket_, input_, *parser_,
-                     [self = shared_from_this()](error_code error, std::size_t /*bytes*/) {
-                       if (self->socket_.is_open()) self->on_request(error);
-                     });
+  void start() {
+    if (!shared_.protection.tls) return read_request();
+    close_after(shared_.limits.handshake_timeout);
+    channel_.shake_hands(shared_.protection.tls,
+                         [self = shared_from_this()](error_code error, std::size_t /*bytes*/) {
+                           if (self->channel_.is_open()) self->on_handshake(error);
+                         });
   }
 
  private:
   using Step = void (BeastConnection::*)();
 
   // A completion handler that goes on with `next`, unless the operation failed.
-  auto then(Step next) {
-    return [self = shared_from_this(), next](error_code error, std::size_t /*bytes*/ = 0) {
-      if (error || !self->socket_.is_open()) return self->close();
+  Channel::Done then(Step next) {
+    return [self = shared_from_this(), next](error_code error, std::size_t /*bytes*/) {
+      if (error || !self->channel_.is_open()) return self->close();
       (*self.*next)();
     };
   }
@@ -150,19 +182,67 @@ class BeastConnection final : public Connection,
     });
   }
 
-  void on_request(error_code error) {
-    if (error == http::error::end_of_stream) return close();
-    if (error) {
-      framing_ = {};
-      return respond(refusal_of_unreadable(error, shared_.limits));
+  void on_handshake(error_code error) {
+    if (!error) return read_request();
+    if (error != Channel::kPlainHttp) return finish();
+    respond(refusal(http::status::bad_request, "this port speaks TLS; use https://"));
+  }
+
+  void read_request() {
+    between_requests_ = false;
+    framing_ = {};
+    close_after(shared_.limits.read_timeout);
+    parser_.emplace();
+    parser_->header_limit(shared_.limits.header_bytes);
+    parser_->body_limit(shared_.limits.body_bytes);
+    parse_input();
+  }
+
+  void parse_input() {
+    error_code error;
+    while (!error && input_.size() > 0 && !parser_->is_done()) {
+      input_.consume(parser_->put(input_.data(), error));
     }
-    const auto request = parser_->release();
+    if (error == http::error::need_more) error = {};
+    if (!error && parser_->is_done()) return on_request();
+    const std::size_t room = std::min(input_.max_size() - input_.size(), kBytesPerRead);
+    if (!error && room == 0) error = http::error::buffer_overflow;
+    if (error) return respond(refusal_of_unreadable(error, shared_.limits));
+    channel_.read_some({static_cast<char*>(input_.prepare(room).data()), room},
+                       [self = shared_from_this()](error_code failure, std::size_t bytes) {
+                         if (failure || !self->channel_.is_open()) return self->close();
+                         self->input_.commit(bytes);
+                         self->parse_input();
+                       });
+  }
+
+  void on_request() {
+    const auto& request = parser_->get();
     framing_ = {.http_1_1 = request.version() >= 11,
                 .keep_alive = request.keep_alive(),
                 .head_only = request.method() == http::verb::head};
-    boost::system::error_code gone;
-    const bool on_socket = socket_.local_endpoint(gone).protocol().family() == AF_UNIX;
-    Response response = answer(request, on_socket, shared_.handler);
+    const WebConfig& config = shared_.protection.config;
+    if (!take_token(config.rate_limit, shared_.rested_at)) {
+      return respond(refusal(http::status::too_many_requests, "the rate limit is reached"));
+    }
+    if (config.users.empty()) return on_verdict(Passwords::Verdict::kRight);
+
+    close_after(shared_.limits.write_timeout);
+    // The other thread hands `self` back, so that only this one ever destroys a connection.
+    auto later = [self = shared_from_this(), executor = channel_.executor()](auto verdict) mutable {
+      asio::post(executor, [self = std::move(self), verdict] {
+        if (self->channel_.is_open()) self->on_verdict(verdict);
+      });
+    };
+    const auto verdict = shared_.passwords->check(config.users, request[http::field::authorization],
+                                                  peer_, std::move(later));
+    if (verdict) on_verdict(*verdict);
+  }
+
+  void on_verdict(Passwords::Verdict verdict) {
+    if (verdict != Passwords::Verdict::kRight) return respond(refusal_of(verdict));
+    Response response = answer(parser_->get(), shared_.on_socket, shared_.handler);
+    if (response.stream && retired_) return close();
     if (response.stream && shared_.streams.size() >= shared_.limits.streams) {
       response = refusal(http::status::service_unavailable,
                          fmt::format("the limit of {} streams is reached", shared_.limits.streams));
@@ -171,8 +251,9 @@ class BeastConnection final : public Connection,
   }
 
   void respond(Response response) {
-    if (response.stream) framing_.keep_alive = false;
-    std::string head = format_head(response, framing_);
+    parser_.reset();
+    if (response.stream || retired_) framing_.keep_alive = false;
+    std::string head = format_head(response, framing_, shared_.protection.config);
     if (framing_.head_only || !may_have_body(response.status)) {
       send(std::move(head), nullptr, &BeastConnection::on_response_sent);
     } else if (response.stream) {
@@ -191,32 +272,28 @@ class BeastConnection final : public Connection,
     body_ = std::move(body);
     writing_ = true;
     close_after(shared_.limits.write_timeout);
-    const std::array<asio::const_buffer, 2> buffers = {
-        asio::buffer(text_), body_ ? asio::buffer(*body_) : asio::const_buffer()};
-    asio::async_write(socket_, buffers, then(next));
+    channel_.write(text_, body_ ? *body_ : std::string_view(), then(next));
   }
 
   void on_response_sent() {
     writing_ = false;
     body_.reset();
-    if (!framing_.keep_alive) return finish();
+    if (!framing_.keep_alive || retired_) return finish();
     if (input_.size() > 0) return read_request();
     close_after(shared_.limits.idle_timeout);
-    socket_.async_wait(Socket::wait_read, then(&BeastConnection::read_request));
+    between_requests_ = true;
+    channel_.await_input(then(&BeastConnection::read_request));
   }
 
   // Closing with unread input would reset the connection, and the client could lose the response.
   void finish() {
-    error_code ignored;
-    socket_.shutdown(Socket::shutdown_send, ignored);
+    channel_.end_output();
     close_after(shared_.limits.read_timeout);
     discard_input();
   }
 
   // Reads until the client leaves.
-  void discard_input() {
-    socket_.async_read_some(asio::buffer(discarded_), then(&BeastConnection::discard_input));
-  }
+  void discard_input() { channel_.discard_some(discarded_, then(&BeastConnection::discard_input)); }
 
   void on_chunk_sent() {
     writing_ = false;
@@ -239,7 +316,8 @@ class BeastConnection final : public Connection,
   }
 
   Shared& shared_;
-  Socket socket_;
+  std::string peer_;
+  Channel channel_;
   asio::steady_timer deadline_;
   Clock::time_point idle_since_;
 
@@ -251,14 +329,16 @@ class BeastConnection final : public Connection,
   std::string text_;  // this and body_ are what is being written
   std::shared_ptr<const std::string> body_;
   std::function<std::string()> stream_;
+  bool between_requests_ = false;
+  bool retired_ = false;
   bool writing_ = false;
   bool wake_pending_ = false;
 };
 
 }  // namespace
 
-void Connection::serve(Socket socket, Shared& shared) {
-  std::make_shared<BeastConnection>(std::move(socket), shared)->read_request();
+void Connection::serve(Socket socket, std::string peer, Shared& shared) {
+  std::make_shared<BeastConnection>(std::move(socket), std::move(peer), shared)->start();
 }
 
 }  // namespace topdown

@@ -7,6 +7,8 @@
 
 #include "http/limits.h"
 #include "http/message.h"
+#include "http/passwords.h"
+#include "http/protection.h"
 
 namespace topdown {
 
@@ -16,16 +18,21 @@ class Connection {
   using Socket = boost::asio::generic::stream_protocol::socket;
   using Clock = std::chrono::steady_clock;
 
-  // What the connections of a server share. It outlives them.
+  // What the connections on TCP share, or those on the socket. It outlives them.
   struct Shared {
     Handler handler;
     HttpLimits limits;
+    bool on_socket = false;
+    Protection protection;
+    Passwords* passwords = nullptr;  // set if the protection can have users
+    Clock::time_point rested_at;     // when the rate limit's whole burst will be back
     std::set<Connection*> open;
     std::set<Connection*> streams;  // those of `open` that send an endless response
   };
 
   // Serves the client until either side closes. Its pending operations own the connection.
-  static void serve(Socket socket, Shared& shared);
+  // `peer` tells one client's address from another's.
+  static void serve(Socket socket, std::string peer, Shared& shared);
 
   virtual ~Connection() = default;
 
@@ -33,6 +40,8 @@ class Connection {
   virtual Clock::time_point idle_since() const = 0;
   // Asks its stream for more.
   virtual void wake() = 0;
+  // Ends it after the request that it has begun, since other rules now say who may come in.
+  virtual void retire() = 0;
   // Drops the client, and leaves the shared sets at once.
   virtual void close() = 0;
 };

@@ -1,6 +1,9 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include <ctime>
+#include <list>
+
 #include "unit/http/server_fixture.h"
 
 namespace topdown::testing {
@@ -9,6 +12,22 @@ namespace {
 using namespace std::chrono_literals;
 using ::testing::HasSubstr;
 using HttpLimit = ServerFixture;
+
+// Leaves the process one descriptor, which the next client takes, so that the server has none to
+// accept it with.
+class LastDescriptor {
+ public:
+  LastDescriptor() {
+    EXPECT_EQ(::getrlimit(RLIMIT_NOFILE, &usual_), 0);
+    const rlim_t lowest_free = Fd(::open("/", O_RDONLY)).get();
+    const rlimit tight{lowest_free + 1, usual_.rlim_max};
+    EXPECT_EQ(::setrlimit(RLIMIT_NOFILE, &tight), 0);
+  }
+  ~LastDescriptor() { ::setrlimit(RLIMIT_NOFILE, &usual_); }
+
+ private:
+  rlimit usual_{};
+};
 
 TEST_F(HttpLimit, RefusesALargeHeader) {
   start({.header_bytes = 1000});
@@ -75,10 +94,31 @@ TEST_F(HttpLimit, ANewClientReplacesTheLongestIdleButNoStream) {
   stuck.read_head();
   active.get("/");
 
-  EXPECT_EQ(Client(port()).get("/").status, 200);
+  EXPECT_EQ(Client(socket_).get("/").status, 200);
   EXPECT_TRUE(stuck.is_dropped());
   EXPECT_EQ(active.get("/").status, 200);
   EXPECT_EQ(open_streams(), 1);
+}
+
+TEST_F(HttpLimit, StuckClientsLockOutNeitherAScrapeNorTheSocket) {
+  start({.connections = 4,
+         .streams = 2,
+         .read_timeout = 1h,
+         .write_timeout = 1h,
+         .idle_timeout = 1h});
+  Client local(socket_);
+  local.get("/");
+  std::list<Client> stuck;
+  for (const char* sent : {"GET /flood HTTP/1.1\r\n\r\n", "", "GET / HT", "GET / HTTP/1.1\r\n\r\n",
+                           "POST / HTTP/1.1\r\nContent-Length: 9\r\n\r\nabc",
+                           "GET /large HTTP/1.1\r\n\r\n", "nonsense\r\n"}) {
+    for (int i = 0; i < 2; ++i) stuck.emplace_back(port()).send(sent);
+    ASSERT_TRUE(eventually([&] { return open_streams() == 2; }));
+    for (int i = 0; i < 8; ++i) stuck.emplace_back(port()).send(sent);
+    EXPECT_EQ(Client(port()).get("/").status, 200) << sent;
+  }
+  EXPECT_EQ(Client(port()).get("/watch").status, 503);
+  EXPECT_EQ(local.get("/watch").status, 200);
 }
 
 TEST_F(HttpLimit, RefusesAStreamTooManyUntilOneEnds) {
@@ -98,15 +138,33 @@ TEST_F(HttpLimit, AnIdleClientGivesWayWhenDescriptorsRunOut) {
   Client idle(socket_);
   idle.get("/");
 
-  // Leaves one descriptor, which the next client takes, so the server has none to accept it with.
-  rlimit usual{};
-  ASSERT_EQ(::getrlimit(RLIMIT_NOFILE, &usual), 0);
-  const rlim_t lowest_free = Fd(::open("/", O_RDONLY)).get();
-  const rlimit tight{lowest_free + 1, usual.rlim_max};
-  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &tight), 0);
-  EXPECT_NO_THROW(EXPECT_EQ(Client(socket_).get("/").status, 200));
-  ASSERT_EQ(::setrlimit(RLIMIT_NOFILE, &usual), 0);
+  const LastDescriptor last;
+  EXPECT_EQ(Client(socket_).get("/").status, 200);
   EXPECT_TRUE(idle.is_dropped());
+}
+
+TEST_F(HttpLimit, ThePortGivesWayToTheSocketWhenDescriptorsRunOut) {
+  start({.idle_timeout = 1h});
+  Client local(socket_);
+  local.get("/");
+  Client remote(port());
+  remote.get("/");
+
+  const LastDescriptor last;
+  EXPECT_EQ(Client(socket_).get("/").status, 200);
+  EXPECT_TRUE(remote.is_dropped());
+  EXPECT_EQ(local.get("/").status, 200);
+}
+
+TEST_F(HttpLimit, WaitsForADescriptorWithoutSpinning) {
+  start();
+  std::optional<LastDescriptor> last(std::in_place);
+  Client waiting(socket_);
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(300ms);
+  EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 20);  // CPU time, which load does not raise
+  last.reset();
+  EXPECT_EQ(waiting.get("/").status, 200);
 }
 
 }  // namespace

@@ -27,9 +27,9 @@ inline bool eventually(const std::function<bool()>& condition) {
 // A server on a loopback port and a socket, with a route for each kind of response.
 class ServerFixture : public ::testing::Test {
  protected:
-  void start(const HttpLimits& limits = {}) {
+  void start(const HttpLimits& limits = {}, const WebSource& web = {}) {
     const auto handler = [this](const Request& request) { return route(request); };
-    server_.emplace(std::vector<ListenAddress>{{"127.0.0.1", 0}}, socket_, handler, limits);
+    server_.emplace(std::vector<ListenAddress>{{"127.0.0.1", 0}}, socket_, handler, limits, web);
   }
 
   std::uint16_t port() const { return server_->addresses().at(0).port; }

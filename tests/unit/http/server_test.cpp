@@ -36,6 +36,17 @@ TEST_F(HttpProtocol, AnswersPipelinedRequestsInOrder) {
   EXPECT_EQ(client.read_reply().body, "GET /2");
 }
 
+TEST_F(HttpProtocol, AnswersARequestThatArrivesByteByByte) {
+  Client client(port());
+  for (const char byte :
+       std::string("POST /a HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nb\r\n0\r\n\r\n")) {
+    client.send({&byte, 1});
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  EXPECT_EQ(client.read_reply().body, "POST /a");
+  EXPECT_EQ(client.get("/next").body, "GET /next");
+}
+
 TEST_F(HttpProtocol, HeadGetsTheLengthWithoutTheBody) {
   Client client(port());
   client.send("HEAD /a HTTP/1.1\r\nConnection: close\r\n\r\n");

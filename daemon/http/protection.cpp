@@ -1,0 +1,109 @@
+#include "http/protection.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+
+#include "base/error.h"
+#include "http/tls.h"
+
+namespace topdown {
+namespace {
+
+// The guard that `next` lacks and `old` has, if any. A file that is cut short can be valid.
+const char* lost_guard(const WebConfig& old, const WebConfig& next) {
+  if (!old.users.empty() && next.users.empty()) return "passwords";
+  if (!old.tls) return nullptr;
+  if (!next.tls) return "TLS";
+  const WebConfig::Clients& was = old.tls->clients;
+  const WebConfig::Clients& is = next.tls->clients;
+  if (was.required && !is.required) return "the demand for client certificates";
+  if (was.verified && !is.verified) return "the check of client certificates";
+  if (was.authorities && !is.authorities) return "the client CA";
+  if (!was.names.empty() && is.names.empty()) return "client_allowed_sans";
+  return nullptr;
+}
+
+}  // namespace
+
+Protection::Protection(WebConfig settings) : config(std::move(settings)) {
+  if (config.tls) tls = std::make_shared<const TlsContext>(*config.tls);
+}
+
+std::vector<std::string> Protection::cautions() const {
+  std::vector<std::string> all;
+  const auto add_if = [&](bool applies, const char* text) {
+    if (applies) all.push_back(config.file + ": " + text);
+  };
+  add_if(!tls && config.users.empty(), "sets neither TLS nor passwords");
+  add_if(!tls && !config.users.empty(), "without TLS, passwords cross the network as plain text");
+  if (!config.tls) return all;
+  const WebConfig::Clients& clients = config.tls->clients;
+  add_if(clients.asked && !(clients.required && clients.verified),
+         "only client_auth_type: RequireAndVerifyClientCert keeps strangers out");
+  add_if(clients.verified && !clients.authorities,
+         "without a client CA, every authority that the system trusts is trusted");
+  add_if(config.tls->min_version < WebConfig::TlsVersion::k12,
+         "versions before TLS12 are refused, whatever min_version says");
+  return all;
+}
+
+bool Protection::admits_all_of(const Protection& earlier) const {
+  const WebConfig& old = earlier.config;
+  const bool same_handshake = config.tls && old.tls
+                                  ? config.tls->clients == old.tls->clients &&
+                                        config.tls->min_version <= old.tls->min_version
+                                  : !config.tls;
+  return same_handshake && config.users.empty() == old.users.empty() &&
+         std::includes(config.users.begin(), config.users.end(), old.users.begin(),
+                       old.users.end());
+}
+
+Renewal::Renewal(WebSource source, WebConfig in_force, std::function<void(Protection)> renewed)
+    : source_(std::move(source)),
+      in_force_(std::move(in_force)),
+      renewed_(std::move(renewed)),
+      thread_([this](const std::stop_token& stop) { follow(stop); }) {}
+
+// A change counts once two readings agree, which passes over a writer that is still at work.
+void Renewal::follow(const std::stop_token& stop) {
+  Reading taken{in_force_};
+  Reading last = taken;
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any timer;
+  while (!timer.wait_for(lock, stop, last == taken ? source_.interval : source_.interval / 5,
+                         [&] { return stop.stop_requested(); })) {
+    Reading now = read();
+    if (now == last && now != taken) take(taken = now);
+    last = std::move(now);
+  }
+}
+
+Renewal::Reading Renewal::read() const {
+  try {
+    return {source_.read()};
+  } catch (const std::exception& error) {
+    return {.failure = error.what()};
+  }
+}
+
+void Renewal::take(const Reading& reading) {
+  try {
+    if (!reading.failure.empty()) throw Error(reading.failure);
+    if (const char* guard = lost_guard(in_force_, reading.config)) {
+      throw Error(fmt::format("{}: switching off {} takes a restart", in_force_.file, guard));
+    }
+    const Protection next(reading.config);
+    renewed_(next);
+    in_force_ = next.config;
+    spdlog::info("renewed the web configuration from {}", in_force_.file);
+    for (const std::string& caution : next.cautions()) spdlog::warn("{}", caution);
+  } catch (const std::exception& error) {
+    spdlog::error("keeping the last good web configuration: {}", error.what());
+  }
+}
+
+}  // namespace topdown
