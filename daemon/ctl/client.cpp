@@ -44,6 +44,27 @@ std::string message_in(const std::string& body) {
   }
 }
 
+// Whoever gives these does not expect them to go unused, or in plain text by default.
+void check_scheme(std::string_view url, const Access& access) {
+  if (url.starts_with("https://")) return;
+  if (!access.ca_file.empty() || !access.cert_file.empty()) {
+    throw UsageError("--url: certificates need an address that starts with https://");
+  }
+  if (!access.password.empty() && !url.starts_with("http://")) {
+    throw UsageError("--url: a password needs an address that starts with https:// or http://");
+  }
+}
+
+std::string_view cure_for_refusal(long status, std::string_view body) {
+  if (status == 401) return "; give the right --user and --password-file";
+  return status == 400 && body.find("speaks TLS") != std::string_view::npos ? "; use https://" : "";
+}
+
+std::string_view cure_for_failure(const Answer& answer) {
+  if (answer.failure == Answer::Failure::kCertificate) return "; check its name and --ca-file";
+  return answer.why.find("alert") != std::string::npos ? "; check --cert-file" : "";
+}
+
 Answer::Failure failure_of(CURLcode result) {
   switch (result) {
     case CURLE_OK:
@@ -130,6 +151,9 @@ Client::Client(const Arguments& arguments) {
   if (url && socket) throw UsageError("choose one of --socket and --url");
   if (url) {
     *this = at_url(*url);
+    access = Access::of(arguments);
+    check_scheme(to_lower(*url), access);
+
     return;
   }
   socket_ = socket.value_or(Config().socket);
@@ -214,8 +238,14 @@ Answer Client::send(const std::string& target, Transfer& transfer) const {
   if (uses_socket()) set(CURLOPT_UNIX_SOCKET_PATH, socket_.c_str());
   if (uses_socket()) set(CURLOPT_PROXY, "");
   if (transfer.post) set(CURLOPT_POSTFIELDS, "");
-  if (!ca_file.empty()) set(CURLOPT_CAINFO, ca_file.c_str());
-  if (!ca_file.empty()) set(CURLOPT_CAPATH, nullptr);
+  for (const auto& [option, text] : {std::pair(CURLOPT_CAINFO, &access.ca_file),
+                                     {CURLOPT_SSLCERT, &access.cert_file},
+                                     {CURLOPT_SSLKEY, &access.key_file},
+                                     {CURLOPT_USERNAME, &access.user},
+                                     {CURLOPT_PASSWORD, &access.password}}) {
+    if (!text->empty()) set(option, text->c_str());
+  }
+  if (!access.ca_file.empty()) set(CURLOPT_CAPATH, nullptr);
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> lines(nullptr, curl_slist_free_all);
   for (const std::string& line : headers)
     lines.reset(curl_slist_append(lines.release(), line.c_str()));
@@ -246,7 +276,8 @@ void Client::perform(const std::string& target, Transfer& transfer) const {
   if (status != 0 && status != 200) {
     const std::string message = terminal_text(message_in(transfer.body));
     throw RequestError(message.empty()
-                           ? fmt::format("{} answered with HTTP status {}", address(), status)
+                           ? fmt::format("{} answered with HTTP status {}{}", address(), status,
+                                         cure_for_refusal(status, transfer.body))
                            : message,
                        status);
   }
@@ -260,7 +291,7 @@ void Client::perform(const std::string& target, Transfer& transfer) const {
     throw RequestError(fmt::format("the daemon at {} closed the connection", address()), 0);
   }
   if (answer.failure != Answer::Failure::kNone) {
-    throw RequestError(fmt::format("{}: {}", address(), answer.why), 0);
+    throw RequestError(fmt::format("{}: {}{}", address(), answer.why, cure_for_failure(answer)), 0);
   }
 }
 

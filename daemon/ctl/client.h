@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ctl/access.h"
 #include "ctl/command.h"
 
 namespace topdown::ctl {
@@ -38,7 +39,7 @@ struct Answer {
 // Threads may share a client.
 class Client {
  public:
-  // By kSocketOption and kUrlOption, which the command must list.
+  // By kSocketOption and kUrlOption, which the command must list, and the options of Access.
   explicit Client(const Arguments& arguments);
   // For "host:port" or a whole URL.
   static Client at_url(std::string_view url);
@@ -62,7 +63,7 @@ class Client {
 
   std::chrono::milliseconds timeout = std::chrono::seconds(10);  // to connect, get() or post()
   std::vector<std::string> headers;                              // as "Name: value"
-  std::string ca_file;  // in place of the system's authorities
+  Access access;
 
  private:
   struct Transfer;

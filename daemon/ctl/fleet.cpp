@@ -45,7 +45,7 @@ Command fleet_command() {
               "covers less than 95% of a range, there is no report.",
           .operands = {"", 0, Operands::kAny},
           .options = {Prometheus::kUrl, fleet::kRange, fleet::kEnd, fleet::kCompare, fleet::kBy,
-                      fleet::kWhere, fleet::kSort, Prometheus::kCaFile, Prometheus::kTokenFile,
+                      fleet::kWhere, fleet::kSort, Access::kCaFile, Prometheus::kTokenFile,
                       Prometheus::kHeader, Prometheus::kHeaderFile, Prometheus::kTimeout,
                       kJsonOption, kCsvOption},
           .run = run_fleet};

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "base/version.h"
+#include "ctl/access.h"
 #include "ctl/command.h"
 #include "ctl/completion.h"
 #include "ctl/manual.h"
@@ -55,12 +56,12 @@ const Command& find_command(const std::string& name) {
                    (advice.empty() ? "; see --help" : advice));
 }
 
-// Takes the command's name out of the words. Only the daemon's address may stand before it.
+// Takes the command's name out of the words. Only the way to the daemon may stand before it.
 std::string take_name(Words& words) {
   auto word = words.begin();
   while (word != words.end()) {
     const std::string flag = word->substr(0, word->find('='));
-    if (flag != kSocketOption.name && flag != kUrlOption.name) break;
+    if (flag != kSocketOption.name && flag != kUrlOption.name && !Access::has_option(flag)) break;
     word += flag == *word && word + 1 != words.end() ? 2 : 1;
   }
   if (word == words.end()) return "";
@@ -115,6 +116,12 @@ Arguments parse(const Command& command, const Words& words) {
     const Words& values = app.get_option(std::string(option.name))->results();
     check_values(option, values);
     if (!values.empty()) arguments.options.emplace(option.name, values);
+  }
+  for (const Option& option : Access::kOptions) {
+    if (arguments.has(option.name) && !arguments.has(kUrlOption.name) &&
+        app.get_option_no_throw(std::string(kUrlOption.name)) != nullptr) {
+      throw UsageError(fmt::format("{} needs --url", option.name));
+    }
   }
   if (dashes != words.end()) {
     Words& rest = command.takes_program ? arguments.program : arguments.operands;

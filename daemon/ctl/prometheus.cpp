@@ -6,27 +6,18 @@
 #include <charconv>
 #include <cmath>
 
-#include "base/files.h"
 #include "base/text.h"
 #include "ctl/terminal.h"
 
 namespace topdown::ctl {
 namespace {
 
-constexpr std::size_t kLongestCredentials = 64 << 10;
-constexpr std::size_t kLongestCaFile = 16 << 20;
 constexpr std::size_t kLongestQuote = 300;
 // Hiding anything shorter, such as a tenant's number, would garble messages and protect nothing.
 constexpr std::size_t kShortestSecret = 4;
 
 bool is_visible(char letter) {
   return letter > ' ' && letter <= '~';
-}
-
-std::string read_credentials(const std::string& path) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  const std::string text = read_file(path, kLongestCredentials);
-  return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
 }
 
 // Messages name only the `origin`, since any part of the line may be a secret.
@@ -89,12 +80,7 @@ Client client_of(const Arguments& arguments) {
     throw UsageError("--timeout: expected a duration from 1ms to 1d");
   }
   client.headers = headers_of(arguments);
-  if (const auto path = arguments.value(Prometheus::kCaFile.name)) {
-    if (read_file(*path, kLongestCaFile).find("CERTIFICATE-----") == std::string::npos) {
-      throw Error(printable(*path) + ": expected certificates in PEM format");
-    }
-    client.ca_file = *path;
-  }
+  client.access = Access::of(arguments);
   return client;
 }
 

@@ -18,7 +18,6 @@ namespace topdown::ctl {
 class Prometheus {
  public:
   static constexpr Option kUrl{"--prometheus", "URL", "Where /api/v1 is, as in http://host:9090"};
-  static constexpr Option kCaFile{"--ca-file", "FILE", "Trust these authorities, not the system's"};
   static constexpr Option kTokenFile{"--bearer-token-file", "FILE", "Send the token in this file"};
   static constexpr Option kHeader{"--header", "'NAME: VALUE'", "Send this header; repeatable"};
   static constexpr Option kHeaderFile{"--header-file", "FILE", "Send each line as a header"};
@@ -35,7 +34,7 @@ class Prometheus {
     std::string label(std::string_view name) const;  // empty if it is missing
   };
 
-  explicit Prometheus(const Arguments& arguments);  // by the options above
+  explicit Prometheus(const Arguments& arguments);  // by the options above, and Access's
 
   std::vector<Series> query(const std::string& promql, std::int64_t time) const;
   std::vector<Series> query_range(const std::string& promql, double first, double last,
