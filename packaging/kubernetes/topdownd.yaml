@@ -80,6 +80,7 @@ spec:
               containerPort: 10460
           readinessProbe:
             httpGet: {path: /-/ready, port: metrics}
+            timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /-/healthy, port: metrics}
             timeoutSeconds: 5

@@ -23,6 +23,8 @@ EVERYTHING = {
     **{name: {"enabled": True, "labels": {"release": "1"}, "annotations": {"note": "a: b"}}
        for name in ("podMonitor", "prometheusRule", "dashboards")},
 }
+LOGIN = {"scheme": "https", "basicAuth": {"password": {"name": "scraper", "key": "password"}}}
+GUARDED = IMAGE | {"webConfigSecret": "web", "podMonitor": {"enabled": True, "endpoint": LOGIN}}
 LEAST = IMAGE | {"sysAdmin": False, "workloadNames": False, "tolerations": []}
 
 
@@ -65,7 +67,8 @@ def dry_run(kubectl):
                                 text=text)
 
 
-@pytest.mark.parametrize("values, objects", [(IMAGE, 2), (LEAST, 2), (EVERYTHING, 5)])
+@pytest.mark.parametrize("values, objects", [
+    (IMAGE, 2), (LEAST, 2), (GUARDED, 3), (EVERYTHING, 5)])
 def test_helm_and_the_server_accept_the_chart(dry_run, values, objects):
     output(helm("lint", values))
     assert output(dry_run(output(helm("template", values)))).count("(server dry run)") == objects
@@ -113,6 +116,20 @@ def test_settings_reach_the_daemon_and_the_scrape_and_restart_the_pods():
     assert after["spec"]["containers"][0]["image"] == "topdownd:20270101"
     assert (before["metadata"]["annotations"]["checksum/config"] !=
             after["metadata"]["annotations"]["checksum/config"])
+
+
+def test_a_web_configuration_is_mounted_and_probes_go_round_it():
+    objects = rendered(GUARDED)
+    pod = objects["DaemonSet"]["spec"]["template"]["spec"]
+    container, = pod["containers"]
+    assert {"name": "web", "secret": {"secretName": "web"}} in pod["volumes"]
+    mount, = (each for each in container["volumeMounts"] if each["name"] == "web")
+    assert f"--web.config.file={mount['mountPath']}/web.yaml" in container["args"]
+    for probe, path in ("readinessProbe", "ready"), ("livenessProbe", "healthy"):
+        assert container[probe]["exec"]["command"][-3:] == [
+            "--unix-socket", "/run/topdownd/topdownd.sock", f"http://localhost/-/{path}"]
+    endpoint, = objects["PodMonitor"]["spec"]["podMetricsEndpoints"]
+    assert LOGIN.items() <= endpoint.items() and endpoint["honorLabels"] is True
 
 
 def test_rules_and_dashboards_are_the_shipped_ones():

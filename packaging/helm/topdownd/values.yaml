@@ -10,6 +10,8 @@ imagePullSecrets: []
 # web.scrape_interval, so the two cannot disagree.
 config: {}
 port: 10460
+# The name of a Secret that holds web.yaml, for --web.config.file, and the files that it names.
+webConfigSecret: ""
 
 # SYS_ADMIN is needed where kernel.perf_event_paranoid is above 2, as on Debian and Ubuntu, and
 # where the runtime's default seccomp profile ties perf_event_open to it. Elsewhere, turn it off:
@@ -27,6 +29,8 @@ podMonitor:
   # Whatever the Prometheus resource selects by, here and below.
   labels: {}
   annotations: {}
+  # Further fields of its endpoint, such as scheme, tlsConfig and basicAuth.
+  endpoint: {}
 prometheusRule:
   enabled: false
   labels: {}

@@ -24,3 +24,14 @@ metadata:
 {{- define "topdownd.config" -}}
 {{- mergeOverwrite (.Files.Get "files/fleet.yaml" | fromYaml) .Values.config | toYaml -}}
 {{- end }}
+
+{{/* Takes root and path. The kubelet has no certificate or password, and the socket needs none. */}}
+{{- define "topdownd.probe" -}}
+{{- if .root.Values.webConfigSecret -}}
+{{- $socket := (include "topdownd.config" .root | fromYaml).socket | default "/run/topdownd/topdownd.sock" -}}
+exec:
+  command: [curl, --fail, --silent, --show-error, --unix-socket, {{ quote $socket }}, "http://localhost{{ .path }}"]
+{{- else -}}
+httpGet: {path: {{ .path }}, port: metrics}
+{{- end -}}
+{{- end }}

@@ -37,13 +37,17 @@ spec:
             - --web.listen-address=:{{ .Values.port }}
             - --path.cgroupfs=/host/sys/fs/cgroup
             - --path.rootfs=/host
+            {{- if .Values.webConfigSecret }}
+            - --web.config.file=/etc/topdownd-web/web.yaml
+            {{- end }}
           ports:
             - name: metrics
               containerPort: {{ .Values.port }}
           readinessProbe:
-            httpGet: {path: /-/ready, port: metrics}
+            {{- include "topdownd.probe" (dict "root" . "path" "/-/ready") | nindent 12 }}
+            timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /-/healthy, port: metrics}
+            {{- include "topdownd.probe" (dict "root" . "path" "/-/healthy") | nindent 12 }}
             timeoutSeconds: 5
             failureThreshold: 6
           resources: {{- toYaml .Values.resources | nindent 12 }}
@@ -69,6 +73,9 @@ spec:
                 {{- end }}
           volumeMounts:
             - {name: config, mountPath: /etc/topdownd, readOnly: true}
+            {{- if .Values.webConfigSecret }}
+            - {name: web, mountPath: /etc/topdownd-web, readOnly: true}
+            {{- end }}
             - {name: socket, mountPath: /run/topdownd}
             - {name: cgroups, mountPath: /host/sys/fs/cgroup, readOnly: true}
             {{- if .Values.workloadNames }}
@@ -79,6 +86,10 @@ spec:
         - name: config
           configMap:
             name: {{ include "topdownd.name" . }}
+        {{- with .Values.webConfigSecret }}
+        - name: web
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
         - name: socket
           emptyDir: {medium: Memory, sizeLimit: 1Mi}
         # The container's own /sys/fs/cgroup shows only the container.

@@ -15,4 +15,5 @@ spec:
         - {targetLabel: job, replacement: topdownd}
         # Otherwise the host's own series would change with every new pod of the daemon.
         - {action: labeldrop, regex: namespace|pod|container}
+      {{- with .Values.podMonitor.endpoint }}{{ toYaml . | nindent 6 }}{{ end }}
 {{- end }}
