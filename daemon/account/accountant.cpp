@@ -20,6 +20,7 @@ bool is_empty(const Reading& reading) {
 
 void Accountant::change_plans(Plans plans, int possible_cpus, std::optional<Focus> focus) {
   for (auto& [key, account] : accounts_) {
+    account.resting_row.reset();
     account.in_focus = focus && account.series->is_within(focus->cgroup);
     account.ledger.change_plan((*(account.in_focus ? focus->plans : plans))[key.second]);
   }
@@ -37,8 +38,9 @@ void Accountant::charge(const std::shared_ptr<const Series>& series, const Readi
   if (account == accounts_.end()) {
     const bool in_focus = focus_ && series->is_within(focus_->cgroup);
     const Plan& plan = (in_focus ? focus_->plans : plans_)->at(key.second);
-    account = accounts_.emplace(key, Account{series, Ledger(plan), in_focus}).first;
+    account = accounts_.emplace(key, Account{nullptr, series, Ledger(plan), in_focus}).first;
   }
+  account->second.resting_row.reset();
   account->second.ledger.charge(reading);
 }
 
@@ -48,6 +50,24 @@ void Accountant::end_series(SeriesId id) {
     host_[account->first.second].orphaned_seconds += account->second.ledger.waiting_cpu_seconds();
     account = accounts_.erase(account);
   }
+}
+
+std::shared_ptr<const Row> Accountant::Account::close(std::size_t plan, double seconds,
+                                                      double show_time) {
+  const bool rests = ledger.is_settled() && !in_focus;
+  auto row = std::make_shared<Row>();
+  row->series = series;
+  row->plan = plan;
+  row->in_focus = in_focus;
+  row->counts.assign(ledger.open_counts().begin(), ledger.open_counts().end());
+  row->metric_values.resize(ledger.plan().metrics.size() * (in_focus ? 2 : 1));
+  row->last = ledger.close(seconds, show_time, row->metric_values);
+  row->totals = ledger.totals();
+  row->event_totals.resize(ledger.plan().events.size());
+  for (std::size_t i = 0; i < row->event_totals.size(); ++i)
+    row->event_totals[i] = ledger.event_total(i);
+  if (rests) resting_row = row;
+  return row;
 }
 
 void Accountant::HostAccount::watch_level1(const Interval& interval) {
@@ -67,17 +87,13 @@ Snapshot Accountant::close(double uptime, double seconds, double hold) {
   snapshot.host.resize(plans_->size());
   snapshot.rows.reserve(accounts_.size());
   for (auto& [key, account] : accounts_) {
-    Row row{.series = account.series, .plan = key.second, .in_focus = account.in_focus};
-    const auto open_counts = account.ledger.open_counts();
-    row.counts.assign(open_counts.begin(), open_counts.end());
-    row.metric_values.resize(account.metric_values());
-    row.last = account.ledger.close(seconds, uptime + hold, row.metric_values);
-    row.totals = account.ledger.totals();
-    for (std::size_t i = 0; i < account.ledger.plan().events.size(); ++i) {
-      row.event_totals.push_back(account.ledger.event_total(i));
+    if (account.resting_row) {
+      snapshot.rows.add(account.resting_row);
+      continue;
     }
-    snapshot.host[key.second].last.add(row.last);
-    withheld_intervals_ += row.last.withheld ? 1 : 0;
+    auto row = account.close(key.second, seconds, uptime + hold);
+    snapshot.host[key.second].last.add(row->last);
+    withheld_intervals_ += row->last.withheld ? 1 : 0;
     snapshot.rows.add(std::move(row));
   }
 

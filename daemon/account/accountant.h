@@ -28,11 +28,12 @@ class Accountant {
 
  private:
   struct Account {
+    std::shared_ptr<const Row> resting_row;  // while nothing happens to the series
     std::shared_ptr<const Series> series;
     Ledger ledger;
     bool in_focus = false;
 
-    std::size_t metric_values() const { return ledger.plan().metrics.size() * (in_focus ? 2 : 1); }
+    std::shared_ptr<const Row> close(std::size_t plan, double seconds, double show_time);
   };
   struct HostAccount {
     Figures<Total> totals;

@@ -66,6 +66,13 @@ void Ledger::charge(const Reading& reading) {
   add_to(software_.at(Family::kPageFaults), reading.page_faults);
 }
 
+bool Ledger::is_settled() const {
+  return !software_.at(Family::kCpuSeconds) && unmeasured_seconds_ == 0 && slots_.is_settled() &&
+         ipc_.is_empty() && stalls_.is_empty() &&
+         std::all_of(events_.begin(), events_.end(),
+                     [](const NamedEvent& event) { return event.window.is_empty(); });
+}
+
 Interval Ledger::close(double seconds, double show_time, std::span<std::optional<double>> metrics) {
   Interval result{.gains = std::exchange(software_, {})};
   result.gains.at(Family::kCategoryCpuSeconds, kUnmeasured) = std::exchange(unmeasured_seconds_, 0);

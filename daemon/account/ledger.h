@@ -23,6 +23,9 @@ class Ledger {
   // Totals carry on. Counts in doubt are dropped, and their CPU time becomes unmeasured.
   void change_plan(const Plan& plan);
 
+  // Whether the open interval is empty, and nothing waits from earlier ones.
+  bool is_settled() const;
+
   double waiting_cpu_seconds() const { return slots_.waiting_cpu_seconds() + unmeasured_seconds_; }
   const Plan& plan() const { return *plan_; }
   std::span<const Estimate> open_counts() const { return counts_; }

@@ -19,6 +19,11 @@ class SlotBook {
   void close(std::span<const Estimate> counts, double seconds, double cpu_seconds,
              Interval& result);
 
+  // Whether nothing waits for a later interval.
+  bool is_settled() const {
+    return level1_.is_empty() && level2_.is_empty() && waiting_cpu_seconds_ == 0;
+  }
+
   // CPU time whose counts are still in doubt.
   double waiting_cpu_seconds() const { return waiting_cpu_seconds_; }
 

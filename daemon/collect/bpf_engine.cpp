@@ -1,46 +1,45 @@
 // One set of groups for each CPU, which a BPF program charges to cgroups at context switches.
 
 #include <algorithm>
-#include <array>
+#include <chrono>
 #include <optional>
 
 #include "collect/charge_program.h"
 #include "collect/cpu_collector.h"
+#include "collect/cpu_decoder.h"
 #include "collect/engine.h"
 
 namespace topdown {
 namespace {
 
-// The hook reads page faults, then the plan's counters. It counts switches itself.
-constexpr std::size_t kFirstCounter = 1;
-static_assert(kFirstCounter + kMostCounters <= kChargeMostEvents);
+static_assert(kMostCounters <= kChargeMostCounters);
 
-std::size_t events_per_cpu(const std::vector<Plan>& plans) {
-  std::size_t most = 0;
-  for (const Plan& plan : plans) most = std::max(most, plan.layout.counters.size());
-  return kFirstCounter + most;
-}
-
-// A clock or a counter that stepped back has gained nothing.
-double gain(__u64 difference) {
-  return static_cast<double>(std::max<std::int64_t>(static_cast<std::int64_t>(difference), 0));
+ChargeShape shape_of(const EngineSetup& setup) {
+  ChargeShape shape{setup.possible_cpus, 0, setup.cgroup_limit};
+  for (const Plan& plan : *setup.plans) {
+    shape.counters = std::max(shape.counters, plan.layout.counters.size());
+  }
+  return shape;
 }
 
 class BpfEngine final : public Engine {
  public:
   explicit BpfEngine(const EngineSetup& setup)
-      : setup_(setup),
-        cpus_(setup.possible_cpus),
-        program_(setup.possible_cpus, events_per_cpu(*setup.plans)) {
+      : setup_(setup), cpus_(setup.possible_cpus), program_(shape_of(setup)) {
     for (const Plan& plan : *setup_.plans) {
-      for (const int cpu : plan.cpus) cpus_[cpu].plan = &plan;
+      for (const int cpu : plan.cpus) {
+        cpus_[cpu].plan = &plan;
+        program_.set_limits(cpu,
+                            cpus_[cpu].decoder.emplace(plan.layout).limits(setup.overhead_budget));
+      }
     }
   }
 
   void begin(const std::vector<int>& online, const std::vector<Exported>& /*cgroups*/) override {
     open_missing(online);
     demand_some_cpu(online);
-    program_.drain(online, [](const auto&...) {});
+    end_interval(online);
+    program_.drain([](const Charge&) {});
   }
 
   void collect(const std::vector<int>& online, const ReadingSink& sink) override {
@@ -50,17 +49,22 @@ class BpfEngine final : public Engine {
       program_.set_events(static_cast<int>(cpu), {});
       collector.reset();
     }
-    overflowed_ = false;
-    program_.drain(online, [&](const auto&... entry) { yield(sink, entry...); });
-    if (overflowed_) report("the BPF map is full, so some cgroups' work is charged to /");
+    const double seconds = end_interval(online);
+    yield(sink);
+    follow_cost(seconds);
     open_missing(online);
   }
 
   bool counts_on(int cpu) const override { return cpus_[cpu].collector.has_value(); }
 
+  std::optional<Overhead> overhead() const override { return overhead_; }
+
  private:
+  using Clock = std::chrono::steady_clock;
+
   struct Cpu {
     const Plan* plan = nullptr;
+    std::optional<CpuDecoder> decoder;  // with a plan
     std::optional<CpuCollector> collector;
   };
 
@@ -83,39 +87,51 @@ class BpfEngine final : public Engine {
     }
   }
 
-  void yield(const ReadingSink& sink, const charge_key& key, const charge_head& head,
-             std::span<const bpf_perf_event_value> gains) {
-    const Cpu& cpu = cpus_[key.cpu];
-    if (cpu.plan == nullptr) return;
-    overflowed_ |= key.cgroup == kChargeOverflow && head.switches > 0;
-
-    const Layout& layout = cpu.plan->layout;
-    for (const Counters& group : layout.groups) {
-      // The members are read one after another, so only the leader's times are the same for all.
-      const auto& leader = gains[kFirstCounter + group[0]];
-      const double enabled = gain(leader.enabled) * kSecondsPerNanosecond;
-      const double running = std::min(gain(leader.running) * kSecondsPerNanosecond, enabled);
-      for (const std::size_t counter : group) {
-        counts_[counter] = {gain(gains[kFirstCounter + counter].counter), enabled, running};
-      }
+  // Returns its length.
+  double end_interval(const std::vector<int>& online) {
+    const auto now = Clock::now();
+    program_.flush(online);
+    for (std::size_t cpu = 0; cpu < cpus_.size(); ++cpu) {
+      auto& decoder = cpus_[cpu].decoder;
+      if (decoder) decoder->begin_interval(program_.meter(static_cast<int>(cpu)));
     }
-    std::array<CgroupId, kChargeAncestors> ancestors;
-    std::copy_n(head.ancestors, ancestors.size(), ancestors.begin());
-    sink({.cgroup = key.cgroup,
-          .ancestors = ancestors,
-          .cpu = static_cast<int>(key.cpu),
-          .cpu_seconds = gain(head.cpu_ns) * kSecondsPerNanosecond,
-          .context_switches = gain(head.switches),
-          .page_faults = gain(gains[0].counter),
-          .counts = std::span(counts_).first(layout.counters.size()),
-          .counters_were_down = !cpu.collector});
+    return std::chrono::duration<double>(now - std::exchange(last_flush_, now)).count();
+  }
+
+  void yield(const ReadingSink& sink) {
+    bool overflowed = false;
+    CpuDecoder::Scratch scratch;
+    program_.drain([&](const Charge& charge) {
+      Cpu& cpu = cpus_[charge.key.cpu];
+      if (!cpu.decoder) return;
+      overflowed |= charge.key.cgroup == kChargeOverflow && charge.head.switches > 0;
+      Reading reading = cpu.decoder->decode(charge, scratch);
+      reading.counters_were_down = !cpu.collector;
+      sink(reading);
+    });
+    if (overflowed) {
+      report("the BPF map is full, so some cgroups' work is charged to /; cgroups.limit sizes it");
+    }
+  }
+
+  void follow_cost(double seconds) {
+    Overhead worst;
+    for (std::size_t cpu = 0; cpu < cpus_.size(); ++cpu) {
+      const auto& decoder = cpus_[cpu].decoder;
+      if (!decoder) continue;
+      const Overhead own = decoder->overhead(seconds);
+      worst = {std::max(worst.reading, own.reading), std::max(worst.fixed, own.fixed),
+               worst.sampled_cpus + own.sampled_cpus};
+      program_.set_limits(static_cast<int>(cpu), decoder->limits(setup_.overhead_budget));
+    }
+    overhead_ = worst;
   }
 
   EngineSetup setup_;
   std::vector<Cpu> cpus_;
   ChargeProgram program_;
-  std::array<Count, kMostCounters> counts_;
-  bool overflowed_ = false;
+  Clock::time_point last_flush_;
+  std::optional<Overhead> overhead_;
 };
 
 }  // namespace

@@ -40,10 +40,14 @@ struct task_struct {
 };
 #pragma clang attribute pop
 
-// The loader cuts the maps' values down to events_per_cpu gains.
+// The loader cuts the maps' values down to counters_per_cpu gains.
 struct charge {
   struct charge_head head;
-  struct bpf_perf_event_value gains[kChargeMostEvents];
+  struct bpf_perf_event_value gains[kChargeMostCounters];
+};
+struct meter {
+  struct meter_head head;
+  struct bpf_perf_event_value gains[kChargeMostCounters];
 };
 
 // A stretch is the time since this CPU was last charged; a slice, since its last switch.
@@ -52,14 +56,25 @@ struct cpu_state {
   __u64 stretch_start;
   __u64 slice_start;
   __u64 switches;
+  __u32 weight;  // of the stretch; 0 if it is not counted
+  __u32 until_timed;
   __u32 started;
   __u32 side;
   __u64 events;
-  struct bpf_perf_event_value previous[kChargeMostEvents];
+  __u64 page_faults;
+  // Running means of the time to read all counters and of the rest of the hook, << kMeanBits.
+  __u64 mean_read;
+  __u64 mean_fixed;
+  struct meter_head cost;
+  struct pacer pacer;
+  struct bpf_perf_event_value previous[kChargeMostCounters];
 };
 
-const volatile __u32 events_per_cpu = 0;
+enum { kMeanBits = 5 };
 
+const volatile __u32 counters_per_cpu = 0;
+
+// For each CPU, page faults and then its counters.
 struct {
   __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
   __uint(key_size, sizeof(__u32));
@@ -72,6 +87,13 @@ struct {
   __type(key, __u32);
   __type(value, struct cpu_state);
 } states SEC(".maps");
+
+// By CPU.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, sizeof(struct meter));
+} meters SEC(".maps");
 
 // A new entry starts as a copy of this, since the stack is too small for one.
 struct {
@@ -97,17 +119,21 @@ static __always_inline __u64 task_clock(struct task_struct* task) {
   return task->se.cfs_rq->rq->clock_task;
 }
 
-static __always_inline struct cpu_state* this_cpu_state(void) {
+static __always_inline void* only_value_of(void* array) {
   const __u32 first = 0;
-  return bpf_map_lookup_elem(&states, &first);
+  return bpf_map_lookup_elem(array, &first);
+}
+
+static __always_inline struct meter* this_cpu_meter(void) {
+  const __u32 cpu = bpf_get_smp_processor_id();
+  return bpf_map_lookup_elem(&meters, &cpu);
 }
 
 static __always_inline struct charge* entry_in(void* side, __u64 cgroup) {
   const struct charge_key key = {cgroup, bpf_get_smp_processor_id()};
   struct charge* const entry = bpf_map_lookup_elem(side, &key);
   if (entry) return entry;
-  const __u32 first = 0;
-  const void* const zeros = bpf_map_lookup_elem(&blank, &first);
+  const void* const zeros = only_value_of(&blank);
   if (!zeros || bpf_map_update_elem(side, &key, zeros, BPF_NOEXIST)) return 0;
   return bpf_map_lookup_elem(side, &key);
 }
@@ -125,44 +151,68 @@ static __always_inline void record_ancestors(struct charge* entry, struct task_s
   }
 }
 
-// Moves the baseline of every event, and adds the gains to `entry` if there is one.
-static __always_inline void read_events(struct cpu_state* state, struct charge* entry) {
-  const __u64 first = (__u64)bpf_get_smp_processor_id() * events_per_cpu;
-  for (__u32 i = 0; i < events_per_cpu && i < kChargeMostEvents && i < state->events; ++i) {
+static __always_inline __u64 first_event(void) {
+  return (__u64)bpf_get_smp_processor_id() * (counters_per_cpu + 1);
+}
+
+// Faults come in bursts that no sample would get right, and their count is only a word in memory.
+static __always_inline __u64 take_page_faults(struct cpu_state* state) {
+  struct bpf_perf_event_value now;
+  if (bpf_perf_event_read_value(&events, first_event(), &now, sizeof now)) return 0;
+  const __u64 gain = now.counter - state->page_faults;
+  state->page_faults = now.counter;
+  return gain;
+}
+
+// Moves the baseline of every counter, and adds its gain times `weight` to `gains`, if given.
+static __always_inline void read_counters(struct cpu_state* state,
+                                          struct bpf_perf_event_value* gains, __u64 weight) {
+  const __u64 first = first_event() + 1;
+  for (__u32 i = 0; i < counters_per_cpu && i < kChargeMostCounters && i + 1 < state->events; ++i) {
     struct bpf_perf_event_value now;
     // A failed read gives zeros, which must not become the baseline.
     if (bpf_perf_event_read_value(&events, first + i, &now, sizeof now)) continue;
-    if (entry) {
-      entry->gains[i].counter += now.counter - state->previous[i].counter;
-      entry->gains[i].enabled += now.enabled - state->previous[i].enabled;
-      entry->gains[i].running += now.running - state->previous[i].running;
+    if (gains) {
+      gains[i].counter += (now.counter - state->previous[i].counter) * weight;
+      gains[i].enabled += (now.enabled - state->previous[i].enabled) * weight;
+      gains[i].running += (now.running - state->previous[i].running) * weight;
     }
     state->previous[i] = now;
   }
+  state->cost.read_ns += state->mean_read >> kMeanBits;
+  pacer_note_read(&state->pacer, state->mean_read >> kMeanBits);
 }
 
-static __always_inline void end_stretch(struct cpu_state* state, struct task_struct* task,
-                                        __u64 now) {
+// Charges all but the counters. Returns the entry that is owed those, if the stretch was counted.
+static __always_inline struct charge* end_stretch(struct cpu_state* state, struct task_struct* task,
+                                                  __u64 now) {
   // If the task has been moved, the stretch is of two cgroups. It goes to the old one when the
   // slices before this task's, which were surely the old one's, are the longer part.
   const __u64 own = key_of(task);
   const int mostly_earlier = state->slice_start - state->stretch_start > now - state->slice_start;
   const __u64 cgroup = mostly_earlier ? state->owner : own;
+  state->cost.fixed_ns += (state->switches * state->mean_fixed) >> kMeanBits;
+  if (cgroup == kChargeIdle) return 0;  // which has no page faults either
 
-  struct charge* entry = 0;
-  if (cgroup != kChargeIdle) {
-    entry = entry_for(state, cgroup);
-    if (!entry) {
-      entry = entry_for(state, kChargeOverflow);
-    } else if (cgroup == own && !entry->head.ancestors[0]) {
-      record_ancestors(entry, task);
-    }
+  struct charge* entry = entry_for(state, cgroup);
+  if (!entry) {
+    entry = entry_for(state, kChargeOverflow);
+    if (!entry) return 0;
+  } else if (cgroup == own && !entry->head.ancestors[0]) {
+    record_ancestors(entry, task);
   }
-  if (entry) {
-    entry->head.cpu_ns += now - state->stretch_start;
-    entry->head.switches += state->switches;
+  const __u64 length = now - state->stretch_start;
+  entry->head.cpu_ns += length;
+  entry->head.switches += state->switches;
+  if (state->events > 0) entry->head.page_faults += take_page_faults(state);
+  pacer_note_stretch(&state->pacer, cgroup, length);
+  if (state->weight == 0) {
+    entry->head.skipped_ns += length;
+    return 0;
   }
-  read_events(state, entry);
+  entry->head.weighted_ns += length * state->weight;
+  entry->head.weighted_read_ns += (state->mean_read >> kMeanBits) * state->weight;
+  return entry;
 }
 
 static __always_inline void begin_stretch(struct cpu_state* state, __u64 owner, __u64 now) {
@@ -170,6 +220,29 @@ static __always_inline void begin_stretch(struct cpu_state* state, __u64 owner, 
   state->stretch_start = now;
   state->slice_start = now;
   state->switches = 0;
+  state->weight = owner == kChargeIdle ? 0 : pacer_choose(&state->pacer, owner, now);
+}
+
+// One read ends a counted stretch and begins the next. Returns whether any was needed.
+static __always_inline int read_between(struct cpu_state* state, struct charge* ended,
+                                        __u64 ended_weight) {
+  if (state->events <= 1 || (!ended && state->weight == 0)) return 0;
+  read_counters(state, ended ? ended->gains : 0, ended_weight);
+  return 1;
+}
+
+// Counted stretches hold the hook's own reading and skipped ones do not, so scaling must know what
+// a read adds to each counter. Two reads in a row show it.
+static __always_inline void count_own_read(struct cpu_state* state) {
+  struct meter* const meter = this_cpu_meter();
+  if (meter) read_counters(state, meter->gains, 1);
+}
+
+// A hypervisor can stop the CPU anywhere, so one sample may be only a few times the mean.
+static __always_inline void add_to_mean(__u64* mean, __u64 sample) {
+  const __u64 usual = *mean >> kMeanBits;
+  const __u64 most = 4 * usual + 2000;
+  *mean += (sample < most ? sample : most) - usual;
 }
 
 // The tracepoint's arguments are (preempt, prev, next).
@@ -177,17 +250,31 @@ SEC("tp_btf/sched_switch")
 int topdown_switch(struct task_struct** arguments) {
   struct task_struct* const outgoing = arguments[1];
   struct task_struct* const incoming = arguments[2];
-  struct cpu_state* const state = this_cpu_state();
+  struct cpu_state* const state = only_value_of(&states);
   if (!state || !state->started) return 0;
+  // The clock costs as much as the hook, which therefore times only about one switch in 16.
+  const __u64 entered = state->until_timed-- == 0 ? bpf_ktime_get_ns() : 0;
+
   ++state->switches;
   const __u64 now = task_clock(outgoing);
   const __u64 next = key_of(incoming);
-  if (next == state->owner && next == key_of(outgoing)) {
+  const int changes = next != state->owner || next != key_of(outgoing);
+  const __u64 ended_weight = state->weight;
+  struct charge* ended = 0;
+  if (changes) {
+    ended = end_stretch(state, outgoing, now);
+    begin_stretch(state, next, now);
+  } else {
     state->slice_start = now;
-    return 0;
   }
-  end_stretch(state, outgoing, now);
-  begin_stretch(state, next, now);
+
+  const __u64 charged = entered ? bpf_ktime_get_ns() : 0;
+  const int has_read = changes && read_between(state, ended, ended_weight);
+  if (!entered) return 0;
+  if (has_read) add_to_mean(&state->mean_read, bpf_ktime_get_ns() - charged);
+  add_to_mean(&state->mean_fixed, charged - entered);
+  state->until_timed = pacer_random(&state->pacer) & 31;
+  if (has_read && state->weight > 1 && state->until_timed < 4) count_own_read(state);
   return 0;
 }
 
@@ -195,17 +282,28 @@ int topdown_switch(struct task_struct** arguments) {
 SEC("raw_tp")
 int topdown_flush(struct flush_request* request) {
   struct task_struct* const task = bpf_get_current_task_btf();
-  struct cpu_state* const state = this_cpu_state();
-  if (!state) return 0;
+  struct cpu_state* const state = only_value_of(&states);
+  struct meter* const meter = this_cpu_meter();
+  if (!state || !meter) return 0;
   const __u64 now = task_clock(task);
-  if (state->started) end_stretch(state, task, now);
+  const __u64 ended_weight = state->weight;
+  struct charge* const ended = state->started ? end_stretch(state, task, now) : 0;
+
+  state->pacer.limits.rate = request->limits.rate;
+  state->pacer.limits.most_one_in = request->limits.most_one_in;
+  state->pacer.random ^= bpf_get_prandom_u32();
+  pacer_begin_interval(&state->pacer);
   begin_stretch(state, key_of(task), now);
+  read_between(state, ended, ended_weight);
+
   state->started = 1;
   state->side = request->side;
   if (state->events != request->events) {
     state->events = request->events;
-    read_events(state, 0);
+    take_page_faults(state);
+    read_counters(state, 0, 0);
   }
+  meter->head = state->cost;
   // Made while the map has room, so that a full one loses nothing.
   entry_for(state, kChargeOverflow);
   return 0;

@@ -4,8 +4,10 @@
 #include <linux/bpf.h>
 #include <linux/types.h>
 
+#include "collect/pacer.h"
+
 enum {
-  kChargeMostEvents = 128,
+  kChargeMostCounters = 120,
   kChargeAncestors = 12,
 };
 
@@ -18,15 +20,28 @@ struct charge_key {
   __u64 cpu;
 };
 
-// In a map, one bpf_perf_event_value of gains for each event follows.
+// In a map, one bpf_perf_event_value for each counter follows: the counted stretches' gains, each
+// times its weight.
 struct charge_head {
   __u64 cpu_ns;
   __u64 switches;
+  __u64 page_faults;
+  __u64 skipped_ns;                   // the part of cpu_ns that was not counted
+  __u64 weighted_ns;                  // the rest, weighted like the gains
+  __u64 weighted_read_ns;             // the part of that which the hook spent on reading
   __u64 ancestors[kChargeAncestors];  // nearest first, then 0
+};
+
+// What the hook has cost one CPU up to its last flush. In a map, one bpf_perf_event_value for each
+// counter follows: what it gained over some of the hook's own reads.
+struct meter_head {
+  __u64 read_ns;
+  __u64 fixed_ns;
 };
 
 // The arguments of the flush.
 struct flush_request {
   __u64 side;    // the map to fill from now on
-  __u64 events;  // how many to read from now on; a change also sets their baseline
+  __u64 events;  // how many to read from now on, page faults first; a change sets their baseline
+  struct pacer_limits limits;
 };

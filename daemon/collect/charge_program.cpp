@@ -5,10 +5,8 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdio>
-#include <filesystem>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -25,22 +23,6 @@ extern "C" __attribute__((visibility("hidden"))) const char topdown_charge_end[]
 
 namespace topdown {
 namespace {
-
-constexpr std::size_t kBatch = 256;
-
-std::size_t value_bytes(std::size_t events) {
-  return sizeof(charge_head) + events * sizeof(bpf_perf_event_value);
-}
-
-// One entry for each cgroup on each CPU that it runs on in an interval.
-std::uint32_t map_entries(int cpus, std::size_t events) {
-  constexpr std::size_t kPerCpu = 4096;
-  constexpr std::size_t kMostPairs = 65536;
-  constexpr std::size_t kMostBytes = std::size_t{64} << 20;
-  constexpr std::size_t kKernelBytesPerEntry = 96;
-  return std::min(
-      {cpus * kPerCpu, kMostPairs, kMostBytes / (value_bytes(events) + kKernelBytesPerEntry)});
-}
 
 int log_libbpf(libbpf_print_level level, const char* format, va_list arguments) {
   if (level == LIBBPF_DEBUG) return 0;
@@ -68,13 +50,13 @@ void check(int result, const char* what) {
 
 }  // namespace
 
-ChargeProgram::ChargeProgram(int possible_cpus, std::size_t events_per_cpu)
-    : events_per_cpu_(events_per_cpu),
+ChargeProgram::ChargeProgram(const ChargeShape& shape)
+    : shape_(shape),
       object_(nullptr, bpf_object__close),
       link_(nullptr, bpf_link__destroy),
-      event_counts_(possible_cpus),
-      keys_(kBatch),
-      values_(kBatch * value_bytes(events_per_cpu) / sizeof(__u64)) {
+      requests_(shape.possible_cpus),
+      meter_(shape.meter_bytes() / sizeof(__u64)),
+      reader_(shape) {
   libbpf_set_print(log_libbpf);
   std::vector<char> verifier_log(std::size_t{1} << 20);
   const bpf_object_open_opts options{.sz = sizeof options,
@@ -92,13 +74,15 @@ ChargeProgram::ChargeProgram(int possible_cpus, std::size_t events_per_cpu)
   const auto program = [&](const char* name) {
     return bpf_object__find_program_by_name(object_.get(), name);
   };
-  const auto stride = static_cast<__u32>(events_per_cpu);
-  check(bpf_map__set_initial_value(map(".rodata"), &stride, sizeof stride),
+  const auto counters = static_cast<__u32>(shape.counters);
+  check(bpf_map__set_initial_value(map(".rodata"), &counters, sizeof counters),
         "cannot set a constant");
-  bpf_map__set_max_entries(map("events"), possible_cpus * stride);
+  bpf_map__set_max_entries(map("events"), shape.possible_cpus * (counters + 1));
+  bpf_map__set_max_entries(map("meters"), shape.possible_cpus);
+  bpf_map__set_value_size(map("meters"), shape.meter_bytes());
   for (bpf_map* const side : {map("side0"), map("side1")}) {
-    bpf_map__set_value_size(side, value_bytes(events_per_cpu));
-    bpf_map__set_max_entries(side, map_entries(possible_cpus, events_per_cpu));
+    bpf_map__set_value_size(side, shape.value_bytes());
+    bpf_map__set_max_entries(side, shape.entries());
   }
   if (const int result = bpf_object__load(object_.get()); result < 0) {
     throw refusal(-result, verifier_log.data());
@@ -107,11 +91,13 @@ ChargeProgram::ChargeProgram(int possible_cpus, std::size_t events_per_cpu)
   if (!link_) check(-errno, "cannot attach the BPF program to sched_switch");
   flush_fd_ = bpf_program__fd(program("topdown_flush"));
   events_fd_ = bpf_map__fd(map("events"));
+  meters_fd_ = bpf_map__fd(map("meters"));
   side_fds_ = {bpf_map__fd(map("side0")), bpf_map__fd(map("side1"))};
 }
 
 bool ChargeProgram::flush(int cpu) {
-  const flush_request request{side_, event_counts_[cpu]};
+  flush_request& request = requests_[cpu];
+  request.side = side_;
   bpf_test_run_opts options{.sz = sizeof options,
                             .ctx_in = &request,
                             .ctx_size_in = sizeof request,
@@ -125,10 +111,11 @@ bool ChargeProgram::flush(int cpu) {
 
 bool ChargeProgram::set_events(int cpu, std::span<const int> descriptors) {
   // The hook stops reading first, or it would subtract an old event's count from a new one's.
-  event_counts_[cpu] = 0;
+  requests_[cpu].events = 0;
   const bool online = flush(cpu);
-  for (std::size_t i = 0; i < events_per_cpu_; ++i) {
-    const auto slot = static_cast<__u32>(cpu * events_per_cpu_ + i);
+  const std::size_t events = shape_.counters + 1;
+  for (std::size_t i = 0; i < events; ++i) {
+    const auto slot = static_cast<__u32>(cpu * events + i);
     if (online && i < descriptors.size()) {
       check(bpf_map_update_elem(events_fd_, &slot, &descriptors[i], BPF_ANY),
             "cannot hand an event to the BPF program");
@@ -137,29 +124,19 @@ bool ChargeProgram::set_events(int cpu, std::span<const int> descriptors) {
     }
   }
   if (!online) return false;
-  event_counts_[cpu] = descriptors.size();
+  requests_[cpu].events = descriptors.size();
   return flush(cpu);
 }
 
-void ChargeProgram::drain(const std::vector<int>& online, const Visitor& visit) {
-  const int full = side_fds_[side_];
+void ChargeProgram::flush(const std::vector<int>& online) {
   side_ ^= 1;
   for (const int cpu : online) flush(cpu);
+}
 
-  const std::size_t words = values_.size() / kBatch;
-  __u32 position = 0;
-  for (__u32* from = nullptr;; from = &position) {
-    __u32 count = kBatch;
-    const int result = bpf_map_lookup_and_delete_batch(full, from, &position, keys_.data(),
-                                                       values_.data(), &count, nullptr);
-    if (result != -ENOENT) check(result, "cannot read the BPF map");
-    for (std::size_t i = 0; i < count; ++i) {
-      const auto* const head = reinterpret_cast<const charge_head*>(&values_[i * words]);
-      visit(keys_[i], *head,
-            {reinterpret_cast<const bpf_perf_event_value*>(head + 1), events_per_cpu_});
-    }
-    if (result == -ENOENT) return;
-  }
+Meter ChargeProgram::meter(int cpu) {
+  check(bpf_map_lookup_elem(meters_fd_, &cpu, meter_.data()), "cannot read the hook's cost");
+  const auto* const head = reinterpret_cast<const meter_head*>(meter_.data());
+  return {*head, {reinterpret_cast<const bpf_perf_event_value*>(head + 1), shape_.counters}};
 }
 
 }  // namespace topdown

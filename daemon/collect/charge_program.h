@@ -1,11 +1,11 @@
 #pragma once
 
-#include <functional>
+#include <array>
 #include <memory>
 #include <span>
 #include <vector>
 
-#include "collect/charge_abi.h"
+#include "collect/charge_map.h"
 
 struct bpf_link;
 struct bpf_object;
@@ -15,32 +15,39 @@ namespace topdown {
 // The loaded and attached BPF program. Nothing is pinned, so it ends with the process.
 class ChargeProgram {
  public:
-  using Visitor = std::function<void(const charge_key&, const charge_head&,
-                                     std::span<const bpf_perf_event_value>)>;
-
   // Throws Error, with the kernel's reason, if it is refused.
-  ChargeProgram(int possible_cpus, std::size_t events_per_cpu);
+  explicit ChargeProgram(const ChargeShape& shape);
 
-  // Makes the hook on `cpu` read these events from now on; none lets go of the earlier ones.
-  // Returns false if the CPU is offline.
+  // Makes the hook on `cpu` read these events from now on, page faults first; none lets go of the
+  // earlier ones. Returns false if the CPU is offline.
   bool set_events(int cpu, std::span<const int> descriptors);
 
-  // Visits what was charged up to now, and forgets it. Throws Error.
-  void drain(const std::vector<int>& online, const Visitor& visit);
+  // From the next flush on.
+  void set_limits(int cpu, const pacer_limits& limits) { requests_[cpu].limits = limits; }
+
+  // Ends the interval on every CPU. Throws Error, and so do the next two.
+  void flush(const std::vector<int>& online);
+
+  // As of that flush. It lasts until the next call.
+  Meter meter(int cpu);
+
+  // Visits what was charged before that flush, and forgets it.
+  void drain(const ChargeVisitor& visit) { reader_.drain(side_fds_[side_ ^ 1], visit); }
 
  private:
   bool flush(int cpu);
 
-  std::size_t events_per_cpu_;
+  ChargeShape shape_;
   std::unique_ptr<bpf_object, void (*)(bpf_object*)> object_;
   std::unique_ptr<bpf_link, int (*)(bpf_link*)> link_;
   int flush_fd_ = -1;
   int events_fd_ = -1;
+  int meters_fd_ = -1;
   std::array<int, 2> side_fds_{};
   std::size_t side_ = 0;
-  std::vector<std::size_t> event_counts_;  // by CPU
-  std::vector<charge_key> keys_;
-  std::vector<__u64> values_;
+  std::vector<flush_request> requests_;  // by CPU
+  std::vector<__u64> meter_;
+  ChargeReader reader_;
 };
 
 }  // namespace topdown

@@ -87,7 +87,7 @@ class Daemon:
         def serving():
             if self.process.poll() is not None:
                 raise RuntimeError(f"the daemon exited:\n{self.log}")
-            return re.search(r"serving http://127.0.0.1:(\d+)", self.log)
+            return re.search(r"serving https?://127.0.0.1:(\d+)", self.log)
 
         try:
             self.port = int(wait_for(serving, "the daemon")[1])
@@ -185,9 +185,9 @@ class Cgroup:
         for folder, _, _ in os.walk(self.folder, topdown=False):
             wait_for(lambda: removed(folder), f"{folder} to empty")
 
-    def start(self, *argv):
+    def start(self, *argv, **options):
         enter = 'echo 0 > "$0/cgroup.procs" && exec "$@"'
-        self.processes.append(subprocess.Popen(["sh", "-c", enter, self.folder, *argv]))
+        self.processes.append(subprocess.Popen(["sh", "-c", enter, self.folder, *argv], **options))
         return self.processes[-1]
 
     def python(self, code):

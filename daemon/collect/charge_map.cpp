@@ -1,0 +1,59 @@
+#include "collect/charge_map.h"
+
+#include <bpf/bpf.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace topdown {
+namespace {
+
+// Small enough to be still in the cache when it is visited.
+constexpr std::size_t kBatch = 128;
+
+}  // namespace
+
+std::size_t ChargeShape::value_bytes() const {
+  return sizeof(charge_head) + counters * sizeof(bpf_perf_event_value);
+}
+
+std::size_t ChargeShape::meter_bytes() const {
+  return sizeof(meter_head) + counters * sizeof(bpf_perf_event_value);
+}
+
+std::size_t ChargeShape::entries() const {
+  // These are for the default limit on cgroups, and grow with it.
+  constexpr std::size_t kCgroups = 2000;
+  constexpr std::size_t kPerCpu = 4096;
+  constexpr std::size_t kMostBytes = 24'000'000;
+  constexpr std::size_t kKernelBytesPerEntry = 96;
+  const std::size_t usual =
+      std::min(possible_cpus * kPerCpu, kMostBytes / (value_bytes() + kKernelBytesPerEntry));
+  return usual * std::max(cgroup_limit, kCgroups) / kCgroups;
+}
+
+ChargeReader::ChargeReader(const ChargeShape& shape)
+    : counters_(shape.counters),
+      keys_(kBatch),
+      values_(kBatch * shape.value_bytes() / sizeof(__u64)) {}
+
+void ChargeReader::drain(int map_fd, const ChargeVisitor& visit) {
+  const std::size_t words = values_.size() / kBatch;
+  __u32 position = 0;
+  for (__u32* from = nullptr;; from = &position) {
+    __u32 count = kBatch;
+    const int result = bpf_map_lookup_and_delete_batch(map_fd, from, &position, keys_.data(),
+                                                       values_.data(), &count, nullptr);
+    if (result < 0 && result != -ENOENT)
+      throw Error::from_errno(-result, "cannot read the BPF map");
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto* const head = reinterpret_cast<const charge_head*>(&values_[i * words]);
+      visit(
+          {keys_[i], *head, {reinterpret_cast<const bpf_perf_event_value*>(head + 1), counters_}});
+    }
+    if (result == -ENOENT) return;
+  }
+}
+
+}  // namespace topdown

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "collect/charge_abi.h"
+
+namespace topdown {
+
+// The sizes of the BPF program's maps on a host.
+struct ChargeShape {
+  int possible_cpus = 0;
+  std::size_t counters = 0;  // of the CPUs that have the most
+  std::size_t cgroup_limit = 0;
+
+  std::size_t value_bytes() const;
+  std::size_t meter_bytes() const;
+
+  // In each of the two maps: one for each cgroup on each CPU that it runs on in an interval.
+  std::size_t entries() const;
+};
+
+// One cgroup's work on one CPU, as the hook left it.
+struct Charge {
+  const charge_key& key;
+  const charge_head& head;
+  std::span<const bpf_perf_event_value> gains;
+};
+
+// What the hook has cost one CPU so far.
+struct Meter {
+  meter_head cost;
+  std::span<const bpf_perf_event_value> own_gains;
+};
+
+using ChargeVisitor = std::function<void(const Charge&)>;
+
+// Empties maps of charges, in batches.
+class ChargeReader {
+ public:
+  explicit ChargeReader(const ChargeShape& shape);
+
+  // Throws Error.
+  void drain(int map_fd, const ChargeVisitor& visit);
+
+ private:
+  std::size_t counters_;
+  std::vector<charge_key> keys_;
+  std::vector<__u64> values_;
+};
+
+}  // namespace topdown

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "collect/charge_map.h"
+#include "collect/overhead.h"
+#include "collect/reading.h"
+#include "plan/layout.h"
+
+namespace topdown {
+
+// Turns what the hook left of one CPU into readings, and sets its limits. Plain data in and out.
+class CpuDecoder {
+ public:
+  // Where a reading's spans point.
+  struct Scratch {
+    std::array<Count, kMostCounters> counts;
+    std::array<CgroupId, kChargeAncestors> ancestors;
+  };
+
+  // The layout must outlive the decoder.
+  explicit CpuDecoder(const Layout& layout);
+
+  // Call for each interval, before its charges.
+  void begin_interval(const Meter& meter);
+
+  Reading decode(const Charge& charge, Scratch& scratch);
+
+  // Of the interval, once its charges are decoded.
+  Overhead overhead(double seconds) const;
+  pacer_limits limits(std::optional<double> budget) const;
+
+ private:
+  struct GroupTimes {
+    double enabled = 0;
+    double running = 0;
+  };
+
+  const Layout* layout_;
+  meter_head cost_before_{};
+  meter_head cost_{};
+  // By counter: its gain for each nanosecond that it runs during the hook's reading, once known.
+  std::vector<std::optional<double>> own_rates_;
+  std::vector<GroupTimes> times_;
+  bool has_skipped_ = false;
+};
+
+}  // namespace topdown

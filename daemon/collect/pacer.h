@@ -1,0 +1,106 @@
+// Decides which stretches of one CPU are counted, so that reading counters keeps to a budget. A
+// stretch is one cgroup's turn. The hook runs this code and so do the tests: it is both C and C++.
+//
+// Each choice is made before its stretch begins, and a stretch that had one chance in n gets the
+// weight n. So weighted sums are unbiased, however the chance follows the load.
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+  kPacerRateBits = 20,
+  kPacerGraceNs = 250 * 1000 * 1000,  // a burst may spend the budget of this long in advance
+  kPacerMostOneIn = 32,
+  // A window is counted as a whole, which saves the read that each lone stretch would need first.
+  kPacerWindowStretches = 32,
+  kPacerWindowNs = 1000 * 1000,
+  // A cgroup's first stretches in an interval are all counted, or one that seldom runs would never
+  // be seen beside a storm.
+  kPacerFirstStretches = 8,
+  kPacerSlotBits = 10,
+};
+
+struct pacer_limits {
+  __u64 rate;         // the share of time for reading, << kPacerRateBits; 0 is no limit
+  __u64 most_one_in;  // keeps the coverage up, even past the budget
+};
+
+struct pacer {
+  struct pacer_limits limits;
+  __u64 random;
+  __u64 read_ns;
+  __u64 debt_ns;         // spent on reading, and not yet earned
+  __u64 favour_debt_ns;  // the same for first stretches, which earn a quarter as fast
+  __u64 window_start;
+  __u32 one_in;
+  __u32 window_weight;
+  __u64 window_left;
+  __u8 favoured[1 << kPacerSlotBits];  // first stretches so far, by a hash of the cgroup
+};
+
+#define PACER_FUNCTION static inline __attribute__((always_inline))
+
+PACER_FUNCTION __u32 pacer_random(struct pacer* pacer) {
+  pacer->random = pacer->random * 6364136223846793005ULL + 1442695040888963407ULL;
+  return (__u32)(pacer->random >> 32);
+}
+
+PACER_FUNCTION __u8* pacer_favours_of(struct pacer* pacer, __u64 cgroup) {
+  return &pacer->favoured[(cgroup * 0x9e3779b97f4a7c15ULL) >> (64 - kPacerSlotBits)];
+}
+
+PACER_FUNCTION __u64 pacer_earned(const struct pacer* pacer, __u64 nanoseconds) {
+  return (nanoseconds * pacer->limits.rate) >> kPacerRateBits;
+}
+
+PACER_FUNCTION __u64 pacer_repay(__u64 debt, __u64 earned) {
+  return debt > earned ? debt - earned : 0;
+}
+
+// Past the grace, the chance falls as the debt grows, until spending and earning are level.
+PACER_FUNCTION void pacer_open_window(struct pacer* pacer, __u64 now) {
+  const __u64 earned = pacer_earned(pacer, now - pacer->window_start);
+  const __u64 grace = pacer_earned(pacer, kPacerGraceNs);
+  __u64 debt = pacer_repay(pacer->debt_ns, earned);
+  if (debt > 2 * grace) debt = 2 * grace;
+  pacer->debt_ns = debt;
+  pacer->favour_debt_ns = pacer_repay(pacer->favour_debt_ns, earned / 4);
+  pacer->window_start = now;
+  pacer->window_left = kPacerWindowStretches;
+  pacer->one_in = 1;
+  pacer->window_weight = 1;
+  if (debt <= grace) return;
+  pacer->one_in = 1 + (debt - grace) * (pacer->limits.most_one_in - 1) / grace;
+  pacer->window_weight = pacer_random(pacer) % pacer->one_in == 0 ? pacer->one_in : 0;
+}
+
+// The weight of the stretch that `cgroup` begins now, or 0 if it is not to be counted.
+PACER_FUNCTION __u32 pacer_choose(struct pacer* pacer, __u64 cgroup, __u64 now) {
+  if (pacer->window_left == 0 || now - pacer->window_start > kPacerWindowNs) {
+    pacer_open_window(pacer, now);
+  }
+  --pacer->window_left;
+  if (pacer->one_in == 1) return 1;
+  __u8* const favours = pacer_favours_of(pacer, cgroup);
+  if (*favours >= kPacerFirstStretches ||
+      pacer->favour_debt_ns > pacer_earned(pacer, kPacerGraceNs)) {
+    return pacer->window_weight;
+  }
+  ++*favours;
+  pacer->favour_debt_ns += 2 * pacer->read_ns;
+  return 1;
+}
+
+// Long stretches cost next to nothing to count, so a cgroup that has them starts afresh.
+PACER_FUNCTION void pacer_note_stretch(struct pacer* pacer, __u64 cgroup, __u64 nanoseconds) {
+  if (nanoseconds > kPacerWindowNs) *pacer_favours_of(pacer, cgroup) = 0;
+}
+
+PACER_FUNCTION void pacer_note_read(struct pacer* pacer, __u64 nanoseconds) {
+  pacer->read_ns = nanoseconds;
+  pacer->debt_ns += nanoseconds;
+}
+
+PACER_FUNCTION void pacer_begin_interval(struct pacer* pacer) {
+  __builtin_memset(__builtin_assume_aligned(pacer->favoured, 8), 0, sizeof pacer->favoured);
+}

@@ -1,0 +1,73 @@
+"""The overhead budget in the running kernel. tests/unit/collect has its logic on a simulated CPU."""
+import threading
+
+import pytest
+
+import software_pmu
+import storm
+from harness import Daemon, wait_for
+
+FAULTS = "topdown_page_faults_total"
+
+
+@pytest.fixture
+def start(privileged, why_not_bpf, tmp_path):
+    if why_not_bpf:
+        pytest.skip(why_not_bpf)
+    flags = [*software_pmu.flags(tmp_path), "--engine", "bpf", "--event", "faults"]
+    return lambda budget, *more: Daemon(*flags, "--overhead-budget", budget, *more)
+
+
+def coverage(scrape, cgroup):
+    return (scrape.total("topdown_time_running_seconds_total", cgroup=cgroup.path) /
+            scrape.total("topdown_time_enabled_seconds_total", cgroup=cgroup.path))
+
+
+def counted_faults(scrape, cgroup):
+    return scrape.total("topdown_event_total", cgroup=cgroup.path, event="faults")
+
+
+def test_a_storm_is_sampled_and_scaled_while_software_counts_stay_exact(start, cgroup):
+    first, second = cgroup.child("first"), cgroup.child("second")
+    with start("0.1", "--interval", "500ms") as daemon:
+        players = threading.Thread(target=storm.run, args=(first, second, 3))
+        players.start()
+        during = wait_for(lambda: (scrape := daemon.scrape()).total("topdownd_sampled_cpus")
+                          and scrape, "a sampled CPU")
+        players.join()
+        scrape = daemon.fresh_scrape()
+    assert 0 < during.total("topdownd_overhead_ratio") < 1
+    assert 0 < during.total("topdownd_fixed_overhead_ratio") < 1
+    assert 0.025 < coverage(scrape, second) < 0.8
+    faults = scrape.total(FAULTS, cgroup=second.path)
+    assert counted_faults(scrape, second) == pytest.approx(faults, rel=0.15)
+    assert scrape.total("topdown_context_switches_total", cgroup=second.path) > 0.95 * faults - 3000
+    assert scrape.total("topdown_cpu_seconds_total", cgroup=second.path) == pytest.approx(
+        second.cpu_seconds(), rel=0.02)
+
+
+def test_with_the_budget_off_a_storm_is_counted_whole(start, cgroup):
+    first, second = cgroup.child("first"), cgroup.child("second")
+    with start("off") as daemon:
+        storm.run(first, second, 0.5)
+        scrape = daemon.fresh_scrape()
+    assert coverage(scrape, second) == pytest.approx(1, abs=1e-3)
+    assert counted_faults(scrape, second) == pytest.approx(scrape.total(FAULTS, cgroup=second.path))
+
+
+def test_a_calm_cgroup_is_counted_whole(start, cgroup):
+    with start("1") as daemon:
+        cgroup.python("import time\nfor _ in range(100): time.sleep(0.003)")
+        scrape = daemon.fresh_scrape()
+    assert coverage(scrape, cgroup) == pytest.approx(1, abs=1e-3)
+    assert counted_faults(scrape, cgroup) == pytest.approx(scrape.total(FAULTS, cgroup=cgroup.path))
+
+
+def test_the_kernel_accepts_the_hook_for_the_largest_plan(start, tmp_path):
+    events = tmp_path / "sys/bus/event_source/devices/cpu"
+    (events / "format/tag").write_text("config1:0-7\n")
+    many = [flag for tag in range(1, 116) for flag in ("--event", f"cpu/event=5,tag={tag}/")]
+    with start("1", *many) as daemon:
+        [pmu] = daemon.json("/v1/plan")["pmus"]
+        assert daemon.scrape().total("topdownd_collection_errors_total") == 0
+    assert sum(map(len, pmu["groups"])) > 100, pmu["missing"]
