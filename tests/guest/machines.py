@@ -16,6 +16,7 @@ ENGINES = ("bpf", "cgroup")
 # At one a nanosecond, a loop lasts longer than the default interval.
 INSTRUCTIONS = 3_000_000_000
 PATIENCE = 600  # seconds for one boot
+NO_LOGIN = "systemd.getty_auto=no"  # a prompt would take the console
 
 
 def with_each_engine(*scenarios):
@@ -27,6 +28,8 @@ class Machine:
     cpu: str
     runs: tuple  # in order, since a few scenarios change the guest for good
     kernel: str = "default"
+    initramfs: str = "initramfs"
+    arguments: str = ""  # for the kernel
 
 
 MACHINES = {
@@ -36,9 +39,14 @@ MACHINES = {
         "cgroup-v1:auto")),
     "n2": Machine("neoverse-n1,midr=0x410fd490", with_each_engine("plain")),
     "a53": Machine("cortex-a53", with_each_engine("metric-groups")),
+    "faults": Machine("neoverse-n1", (*with_each_engine("clock-jump"), "no-btf:auto")),
     "no-pmu": Machine("neoverse-n1,pmu=off", with_each_engine("plain")),
     "refusing": Machine("neoverse-n1", ("refusal:bpf", "plain:auto", "multiplexing:cgroup"),
-                        kernel="refusing"),
+                        kernel="6.12.122"),
+    "newer": Machine("neoverse-n1", ("multiplexing:bpf",), kernel="6.12.121"),
+    "debian": Machine("neoverse-n1", ("install:auto",), initramfs="debian", arguments=NO_LOGIN),
+    "paranoid-2": Machine("neoverse-n1", ("booted:auto",), initramfs="debian",
+                          arguments=f"{NO_LOGIN} PARANOID=2"),
 }
 
 
@@ -49,13 +57,13 @@ def console_of(name):
     log = FOLDER / f"{name}.console"
     argv = [
         "qemu-system-aarch64", "-accel", "tcg", "-machine", "virt", "-cpu", machine.cpu,
-        "-smp", "2", "-m", "512", "-nic", "none", "-display", "none", "-no-reboot",
+        "-smp", "2", "-m", "1024", "-nic", "none", "-display", "none", "-no-reboot",
         # Time is a count of instructions, so the results do not depend on the load of this host.
         "-icount", "shift=0,sleep=off",
         "-serial", f"file:{log}", "-kernel", FOLDER / "kernels" / machine.kernel,
-        "-initrd", FOLDER / "initramfs.cpio",
+        "-initrd", FOLDER / f"{machine.initramfs}.cpio",
         "-append", f"console=ttyAMA0 loglevel=1 panic=-1 INSTRUCTIONS={INSTRUCTIONS} "
-                   f"RUNS={','.join(machine.runs)}"]
+                   f"RUNS={','.join(machine.runs)} {machine.arguments}"]
     try:
         subprocess.run(argv, stdin=subprocess.DEVNULL, check=True, timeout=PATIENCE)
     except subprocess.TimeoutExpired:
@@ -68,8 +76,8 @@ class Run:
 
     def __init__(self, machine, scenario, engine):
         kernel = MACHINES[machine].kernel
-        if kernel == "refusing" and not (FOLDER / "kernels" / kernel).exists():
-            pytest.skip("Debian's 6.12.122, which refuses the BPF program, is not in the archive")
+        if kernel != "default" and not (FOLDER / "kernels" / kernel).exists():
+            pytest.skip(f"Debian's kernel {kernel} is not in the archive")
         found = re.search(rf"(?ms)^@@run {scenario}:{engine}\n(.*?)^@@exit (\d+)$",
                           console_of(machine))
         if not found or found[2] != "0":

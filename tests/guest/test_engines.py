@@ -46,6 +46,13 @@ def test_perf_event_mounted_as_v1(asked, used, root):
     assert cpu_seconds(run.scrape("looped")) == ONE_LOOP_OF_SECONDS
 
 
+def test_auto_falls_back_without_btf():
+    run = Run("faults",  "no-btf", "auto")
+    assert "BTF" in run.status("looped")["why_not_bpf"]
+    assert_engine(run.scrape("looped"), "cgroup")
+    assert instructions(run.scrape("looped")) == ONE_LOOP
+
+
 def test_a_fresh_cgroup2_is_left_as_it_is(engine):
     assert Run("n1", "fresh-cgroup2", engine).records["controllers"].strip() == ""
 

@@ -1,0 +1,30 @@
+"""The Dockerfile. A chroot stands in for a runtime, so this tests contents and not confinement."""
+import json
+import subprocess
+
+from products import CLONE, assert_counts, output, serving
+
+
+def test_the_image_counts_and_knows_its_health(debian, tmp_path, tmp_path_factory):
+    buildah = ["buildah", "--root", tmp_path / "store", "--runroot", tmp_path / "run",
+               "--storage-driver=vfs"]
+    output(*buildah, "from", "--name=empty", "scratch")
+    output(*buildah, "add", "empty", debian, "/")
+    output(*buildah, "commit", "--rm", "empty", "base")
+    # Only Docker's format has a health check.
+    subprocess.run([*buildah, "build", "--isolation=chroot", "--pull-never", "--format=docker",
+                    "--build-arg=BASE=base", "--tag=topdownd", CLONE], check=True)
+    print(output(*buildah, "images"))
+    config = json.loads(output(*buildah, "inspect", "--type=image", "topdownd"))["Docker"]["config"]
+    output(*buildah, "from", "--pull-never", "--name=app", "topdownd")
+
+    # buildah cannot enter a running container, so the two commands share the socket's folder.
+    run = [*buildah, "run", "--isolation=chroot", "--cap-drop=all", "--cap-add=PERFMON",
+           "--cap-add=BPF", "--cap-add=SYS_ADMIN", "--volume=/sys/fs/cgroup:/sys/fs/cgroup:ro",
+           f"--volume={tmp_path_factory.mktemp('socket')}:/run/topdownd", "app", "--"]
+    health = [*run, *config["Healthcheck"]["Test"][1:]]
+    assert subprocess.run(health, stdin=subprocess.DEVNULL).returncode != 0
+    with serving(*run, *config["Entrypoint"]) as scrape:
+        assert_counts(scrape)
+        assert output(*health) == "ready\n"
+    assert output(*run, "sh", "-c", "command -v c++ cmake git || true") == ""
