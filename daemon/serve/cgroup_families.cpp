@@ -47,41 +47,25 @@ bool is_counted(const Plan& plan, Family family) {
   }
 }
 
-Labels with(Labels labels, const char* name, std::string_view value) {
-  labels.reserve(labels.size() + 1);
-  labels.push_back({name, std::string(value)});
-  return labels;
-}
-
-// Unknown names are sent empty, so that honor_labels does not fill in the daemon's own pod.
-Labels labels_of(const Series& series) {
-  Labels labels = {{"cgroup", series.cgroup}};
-  series.for_each_label([&](std::string_view name, const std::string& value) {
-    labels.push_back({std::string(name), value});
-  });
-  return labels;
-}
-
-Labels labels_of(const Row& row, const Plan& plan) {
-  Labels labels = row.series ? labels_of(*row.series) : Labels{};
-  return with(with(std::move(labels), "pmu", plan.pmu), "microarchitecture",
-              plan.microarchitecture);
-}
-
-Labels with_member(const Labels& labels, Family family, std::size_t member) {
+void visit_member(Family family, std::size_t member, std::size_t row, double value,
+                  const SampleVisitor& visit) {
   switch (family) {
     case Family::kSlots:
     case Family::kSlotsRatio:
     case Family::kCategoryCpuSeconds:
-      return with(labels, "category",
-                  member == kUnmeasured ? "unmeasured" : kNames<Category>[member]);
+      return visit(
+          {row,
+           value,
+           {{"category", member == kUnmeasured ? "unmeasured" : kNames<Category>[member]}}});
     case Family::kLevel2Slots:
-      return with(with(labels, "parent", name_of(kParents[member])), "category",
-                  kNames<Subcategory>[member]);
+      return visit(
+          {row,
+           value,
+           {{"parent", name_of(kParents[member])}, {"category", kNames<Subcategory>[member]}}});
     case Family::kStalledCycles:
-      return with(labels, "stage", kNames<Stage>[member]);
+      return visit({row, value, {{"stage", kNames<Stage>[member]}}});
     default:
-      return labels;
+      return visit({row, value});
   }
 }
 
@@ -90,58 +74,93 @@ double shown(const Snapshot& snapshot, const Total& total) {
   return snapshot.uptime < total.shown_from ? 0 : total.value;
 }
 
-void add_row(const Snapshot& snapshot, const Row& row, Family family, MetricFamily& out) {
+void visit_row(const Snapshot& snapshot, const Row& row, std::size_t index, Family family,
+               const SampleVisitor& visit) {
   const Plan& plan = snapshot.plan_of(row);
   if (!is_counted(plan, family)) return;
-  const Labels labels = labels_of(row, plan);
   for (std::size_t member = 0; member < width_of(family); ++member) {
     const Total& total = row.totals.at(family, member);
     if (!total.exists()) continue;
-    add_sample(out, with_member(labels, family, member),
-               row.series ? shown(snapshot, total) : total.value);
+    visit_member(family, member, index, row.series ? shown(snapshot, total) : total.value, visit);
   }
   for (std::size_t i = 0; family == Family::kSlotsRatio && i < kCount<Category>; ++i) {
-    if (const auto share = row.last.level1.of(i))
-      add_sample(out, with_member(labels, family, i), *share);
+    if (const auto share = row.last.level1.of(i)) visit_member(family, i, index, *share, visit);
   }
   for (std::size_t i = 0; family == Family::kEvent && i < row.event_totals.size(); ++i) {
     const Total& total = row.event_totals[i];
-    if (!total.exists()) continue;
-    add_sample(out, with(labels, "event", plan.events[i].name), shown(snapshot, total));
+    if (total.exists()) visit({index, shown(snapshot, total), {{"event", plan.events[i].name}}});
   }
   for (std::size_t i = 0;
        family == Family::kMetric && !row.metric_values.empty() && i < plan.metrics.size(); ++i) {
     const NamedFormula& metric = plan.metrics[i];
     if (const auto value = row.metric_values[i]) {
-      add_sample(out, with(with(labels, "metric", metric.name), "quality", name_of(metric.quality)),
-                 *value);
+      visit({index, *value, {{"metric", metric.name}, {"quality", name_of(metric.quality)}}});
     }
   }
 }
 
 // Switches and faults are the same on any core, so they are summed over a series' PMUs.
-void add_summed_rows(const Snapshot& snapshot, Family family, MetricFamily& out) {
-  const Series* previous = nullptr;
-  for (const Row& row : snapshot.rows) {
-    const Total& total = row.totals.at(family);
-    if (!total.exists()) continue;  // a capture need not have them
-    if (row.series.get() != previous) add_sample(out, labels_of(*row.series), 0);
-    out.metric.back().counter.value += shown(snapshot, total);
-    previous = row.series.get();
+void visit_summed_rows(const Snapshot& snapshot, Family family, const SampleVisitor& visit) {
+  const Rows& rows = snapshot.rows;
+  for (std::size_t first = 0, next = 0; first < rows.size(); first = next) {
+    RowSample sum = {.row = first, .sums_pmus = true};
+    bool exists = false;  // a capture need not have them
+    for (; next < rows.size() && rows[next].series == rows[first].series; ++next) {
+      const Total& total = rows[next].totals.at(family);
+      if (!total.exists()) continue;
+      sum.value += shown(snapshot, total);
+      exists = true;
+    }
+    if (exists) visit(sum);
   }
+}
+
+Labels labels_of(const Snapshot& snapshot, const Row& row, const RowSample& sample) {
+  Labels labels;
+  const auto add = [&](const LabelView& label) {
+    labels.push_back({std::string(label.name), std::string(label.value)});
+  };
+  if (row.series) for_each_label(*row.series, add);
+  if (!sample.sums_pmus) for_each_label(snapshot.plan_of(row), add);
+  for (const LabelView& label : sample.own_labels) add(label);
+  return labels;
 }
 
 }  // namespace
 
-MetricFamily cgroup_family(const Snapshot& snapshot, Family family) {
-  MetricFamily out =
-      make_family(name_of(family), fmt::format("{} {}", kHelp[index_of(family)], kRemainderHelp));
-  if (snapshot.status.disabled[index_of(family)]) return out;
+// Unknown names are sent empty, so that honor_labels does not fill in the daemon's own pod.
+void for_each_label(const Series& series, const LabelVisitor& visit) {
+  visit({"cgroup", series.cgroup});
+  series.for_each_label([&](std::string_view name, std::string_view value) {
+    visit({name, value});
+  });
+}
+
+void for_each_label(const Plan& plan, const LabelVisitor& visit) {
+  visit({"pmu", plan.pmu});
+  visit({"microarchitecture", plan.microarchitecture});
+}
+
+void for_each_sample(const Snapshot& snapshot, Family family, const SampleVisitor& visit) {
+  if (snapshot.status.disabled[index_of(family)]) return;
   if (family == Family::kContextSwitches || family == Family::kPageFaults) {
-    add_summed_rows(snapshot, family, out);
-  } else {
-    for (const Row& row : snapshot.rows) add_row(snapshot, row, family, out);
+    return visit_summed_rows(snapshot, family, visit);
   }
+  for (std::size_t i = 0; i < snapshot.rows.size(); ++i) {
+    visit_row(snapshot, snapshot.rows[i], i, family, visit);
+  }
+}
+
+MetricFamily empty_cgroup_family(Family family) {
+  return make_family(name_of(family),
+                     fmt::format("{} {}", kHelp[index_of(family)], kRemainderHelp));
+}
+
+MetricFamily cgroup_family(const Snapshot& snapshot, Family family) {
+  MetricFamily out = empty_cgroup_family(family);
+  for_each_sample(snapshot, family, [&](const RowSample& sample) {
+    add_sample(out, labels_of(snapshot, snapshot.rows[sample.row], sample), sample.value);
+  });
   return out;
 }
 
@@ -153,7 +172,11 @@ std::vector<MetricFamily> host_sum_families(const Snapshot& snapshot) {
     MetricFamily& out = families.emplace_back(
         make_family(fmt::format("{}host_{}", kPrefix, name_of(family).substr(kPrefix.size())),
                     fmt::format("{} For the whole host.", kHelp[index_of(family)])));
-    for (const Row& row : snapshot.host) add_row(snapshot, row, family, out);
+    for (const Row& row : snapshot.host) {
+      visit_row(snapshot, row, 0, family, [&](const RowSample& sample) {
+        add_sample(out, labels_of(snapshot, row, sample), sample.value);
+      });
+    }
   }
   return families;
 }

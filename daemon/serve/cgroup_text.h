@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "account/snapshot.h"
+
+namespace topdown {
+
+// The per-cgroup families, byte for byte as prometheus-cpp's TextSerializer writes them, and then
+// `rest`. The text is allocated once, since a copy would double the daemon's largest block.
+std::string cgroup_text(const Snapshot& snapshot, std::string_view rest);
+
+}  // namespace topdown
