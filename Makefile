@@ -75,8 +75,11 @@ conformance:
 
 bench:
 	@scripts/packages install build test
-	@$(MAKE) --no-print-directory all
-	@scripts/as-root "to count events and make cgroups" $(with_tools) tests/bench/run $(ARGS)
+	@scripts/unpack-prometheus $(BUILD)/tools
+	$(configure) -DTOPDOWND_TESTS=ON
+	$(compile) --target benchmarks
+	@scripts/as-root "to count events and make cgroups" $(with_tools) PERF="$(PERF)" \
+		ROUNDS=$(ROUNDS) CONTENDERS=$(CONTENDERS) tests/bench/run $(ARGS)
 
 deb tarball:
 	@scripts/packages install build deb $(filter-out $(shell dpkg --print-architecture),$(filter arm64,$(ARCH)))
