@@ -2,6 +2,11 @@
 
 #include <fmt/format.h>
 #include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -9,6 +14,26 @@
 #include "pmu/event_group.h"
 
 namespace topdown {
+namespace {
+
+bool has_shed_sys_admin = false;  // like the capability, this belongs to the process
+
+class Capabilities {
+ public:
+  Capabilities() { ::syscall(SYS_capget, &header_, words_.data()); }
+
+  bool has(int capability) const {
+    return (words_[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability)) != 0;
+  }
+  __user_cap_data_struct& word_of(int capability) { return words_[CAP_TO_INDEX(capability)]; }
+  bool apply() { return ::syscall(SYS_capset, &header_, words_.data()) == 0; }
+
+ private:
+  __user_cap_header_struct header_{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> words_{};
+};
+
+}  // namespace
 
 std::string explain_denial(const HostPaths& paths) {
   const std::string paranoid =
@@ -31,6 +56,11 @@ std::string explain_denial(const HostPaths& paths) {
                                         filtered ? "on" : "off");
   const std::string_view filter_cure =
       filtered ? " The seccomp profile must allow perf_event_open and bpf." : "";
+  if (has_shed_sys_admin && lacking == std::vector<std::string_view>{"CAP_SYS_ADMIN"}) {
+    return facts +
+           ", and topdownd gave up CAP_SYS_ADMIN at its start, when that level was lower. Restart "
+           "it.";
+  }
   if (lacking.empty()) {
     return fmt::format(
         "{}, and the process lacks no capability. Capabilities do not count inside a user "
@@ -55,6 +85,33 @@ void demand_permission(Syscalls& syscalls, const HostPaths& paths) {
                             explain_denial(paths)),
                 error.code());
   }
+}
+
+bool shed_sys_admin(Syscalls& syscalls, const HostPaths& paths) {
+  // Before Linux 5.8 the two do not exist, and so are not held.
+  Capabilities held;
+  if (!held.has(CAP_SYS_ADMIN) || !held.has(CAP_PERFMON) || !held.has(CAP_BPF)) return false;
+
+  // What a paranoid level demands differs between vendors' kernels, so ask this one.
+  Capabilities fewer;
+  auto& word = fewer.word_of(CAP_SYS_ADMIN);
+  word.effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+  if (!fewer.apply()) return false;
+  try {
+    demand_permission(syscalls, paths);
+  } catch (const Error&) {
+    held.apply();
+    return false;
+  }
+
+  // The ambient set follows these two.
+  word.permitted &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+  word.inheritable &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+  has_shed_sys_admin = fewer.apply();
+  // Only CAP_SETPCAP may change the bounding set. Without new privileges, that set gives nothing.
+  ::prctl(PR_CAPBSET_DROP, CAP_SYS_ADMIN, 0, 0, 0);
+  ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  return has_shed_sys_admin;
 }
 
 }  // namespace topdown
