@@ -122,8 +122,16 @@ paths:
       summary: Read the configuration again, as SIGHUP does
       responses:
         "202":
-          description: The reload has been asked for. `last_reload_successful` tells how it went
-          content: {application/json: {schema: {type: object, properties: {}}}}
+          description: The reload has been asked for
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [reload]
+                properties:
+                  reload:
+                    type: integer
+                    description: The status has the outcome once its `reloads` has reached this
         "403": {$ref: "#/components/responses/SocketOnly"}
         "409":
           description: The daemon is replaying
@@ -275,11 +283,12 @@ components:
     Status:
       type: object
       required: [version, time, interval, engine, smt, cpus, pmus, cgroups, withheld_intervals,
-                 collection_errors, last_reload_successful]
+                 collection_errors, last_reload_successful, reloads, enabled]
       properties:
         version: {type: string}
         time: {type: string, format: date-time}
         interval: {type: number, description: Seconds}
+        enabled: {type: boolean, description: False while counting is switched off}
         engine: {$ref: "#/components/schemas/Source"}
         why_not_bpf: {type: string, description: Why the daemon fell back to the cgroup engine}
         smt: {type: boolean}
@@ -312,7 +321,9 @@ components:
         withheld_intervals: {type: integer, description: How often doubtful counts were dropped}
         collection_errors: {type: integer}
         last_error: {type: string}
+        reloads: {type: integer, description: "How many have ended, refused ones too"}
         last_reload_successful: {type: boolean}
+        last_reload_error: {type: string, description: Why the last reload was refused}
 
     Pmu:
       type: object

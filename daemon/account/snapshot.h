@@ -64,6 +64,9 @@ struct Status {
   double collection_seconds = 0;
   std::optional<Overhead> overhead;  // of an engine that can measure its own
   bool last_reload_successful = true;
+  std::string last_reload_error;
+  std::uint64_t reloads = 0;  // refused ones too
+  bool enabled = true;        // if not, there is no source and no row has a figure
 
   double interval = 0;  // seconds
   Each<Family, bool> disabled{};

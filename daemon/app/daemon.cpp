@@ -1,16 +1,18 @@
 #include "app/daemon.h"
 
 #include <poll.h>
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
 #include <array>
 
 #include "app/inbox.h"
+#include "app/log.h"
 #include "app/monitor.h"
+#include "app/supervisor.h"
 #include "base/version.h"
 #include "capture/replay.h"
+#include "config/web_config.h"
 #include "http/server.h"
 #include "pmu/permission.h"
 #include "serve/routes.h"
@@ -35,12 +37,12 @@ void raise_descriptor_limit() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-std::string url_of(const ListenAddress& address) {
+std::string url_of(std::string_view scheme, const ListenAddress& address) {
   const bool anywhere = address.host.empty() || address.host == "::" || address.host == "0.0.0.0";
   const std::string host = anywhere                                      ? "localhost"
                            : address.host.find(':') != std::string::npos ? "[" + address.host + "]"
                                                                          : address.host;
-  return fmt::format("http://{}:{}/metrics", host, address.port);
+  return fmt::format("{}://{}:{}/metrics", scheme, host, address.port);
 }
 
 // The server, and the rhythm in which snapshots reach it.
@@ -50,23 +52,35 @@ class Publisher {
       : socket_(config.socket),
         routes_(std::move(orders)),
         server_(config.web.listen_addresses, config.socket,
-                [this](const Request& request) { return routes_.answer(request); }) {}
+                [this](const Request& request) { return routes_.answer(request); }, {},
+                {web_config_reader(config.web)}) {}
 
   // Returns whether a descriptor became readable before the interval ended.
   bool wait(std::span<pollfd> sources) {
     if (deadline_ == Clock::time_point()) deadline_ = Clock::now() + kFirstInterval;
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline_ - Clock::now());
-    return left.count() > 0 &&
-           ::poll(sources.data(), sources.size(), static_cast<int>(left.count())) != 0;
+    for (;;) {
+      const auto until = std::min(deadline_, supervisor_.keep_alive());
+      const auto now = Clock::now();
+      if (now >= deadline_) return false;
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(std::max(until, now) - now);
+      if (::poll(sources.data(), sources.size(), static_cast<int>(left.count())) != 0) return true;
+    }
   }
 
+  void announce_reload() { supervisor_.reloading(); }
+
   void publish(Snapshot snapshot, Config::Duration interval) {
-    routes_.publish(std::make_shared<const Snapshot>(std::move(snapshot)));
+    const auto shared = std::make_shared<const Snapshot>(std::move(snapshot));
+    routes_.publish(shared);
     server_.wake();
     if (!std::exchange(ready_, true)) {
-      for (const auto& address : server_.addresses()) spdlog::info("serving {}", url_of(address));
+      for (const auto& address : server_.addresses()) {
+        spdlog::info("serving {}", url_of(server_.scheme(), address));
+      }
       spdlog::info("serving the socket {}", socket_.string());
     }
+    supervisor_.served(*shared);
+    spdlog::default_logger()->flush();  // tells of suppressed messages
     // An interval that was cut short begins the rhythm anew, and missed ones are not made up for.
     const auto now = Clock::now();
     deadline_ =
@@ -75,6 +89,7 @@ class Publisher {
 
  private:
   std::filesystem::path socket_;
+  Supervisor supervisor_;
   Routes routes_;
   HttpServer server_;
   Clock::time_point deadline_;
@@ -92,8 +107,9 @@ void count(const Config& config, const std::function<Config()>& reread, Inbox& i
   for (;;) {
     while (publisher.wait(sources) && sources[0].revents == 0) monitor.follow_cgroups();
     const Inbox::Mail mail = inbox.take();
-    if (mail.stop) return;
+    if (mail.stop) return Supervisor::stopping();
     if (mail.reload) {
+      publisher.announce_reload();
       monitor.reload(reread);
       spdlog::set_level(spdlog::level::from_str(monitor.config().log_level));
     }
@@ -109,10 +125,13 @@ void replay(const Config& config, Inbox& inbox) {
   const double start = steady_seconds();
   pollfd source{inbox.fd(), POLLIN};
   for (double last = 0;;) {
-    while (publisher.wait({&source, 1})) {
-      if (inbox.take().stop) return;
+    publisher.wait({&source, 1});
+    const Inbox::Mail mail = inbox.take();
+    if (mail.stop) return Supervisor::stopping();
+    if (mail.reload) {
+      publisher.announce_reload();  // systemd may be waiting for it
+      spdlog::warn("a replay is not reloaded; restart it");
     }
-    if (inbox.take().stop) return;
     const double uptime = steady_seconds() - start;
     Snapshot snapshot = player.next(uptime, uptime - std::exchange(last, uptime));
     put_settings(snapshot.status, config);
@@ -124,10 +143,12 @@ void replay(const Config& config, Inbox& inbox) {
 
 void run_daemon(const Config& config, const std::function<Config()>& reread) {
   Inbox inbox;
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("topdownd"));
-  spdlog::set_pattern("%Y-%m-%dT%T.%e%z %l: %v");
+  const Log log(steady_seconds);
   spdlog::set_level(spdlog::level::from_str(config.log_level));
   spdlog::info("topdownd {}", version());
+  if (shed_sys_admin(linux_syscalls(), host_paths(config))) {
+    spdlog::info("gave up CAP_SYS_ADMIN, which this kernel does not demand");
+  }
   if (config.replay) {
     replay(config, inbox);
   } else {

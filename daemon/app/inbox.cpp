@@ -8,14 +8,14 @@ namespace topdown {
 namespace {
 
 // An order wakes the counting thread as a signal does, so that it has one thing to wait for.
-constexpr int kFocusSignal = SIGUSR1;
+constexpr int kOrderSignal = SIGUSR1;
 
 }  // namespace
 
 Inbox::Inbox() {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP, kFocusSignal}) sigaddset(&signals, signal);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP, kOrderSignal}) sigaddset(&signals, signal);
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);  // a log reader that goes away must not end the daemon
   signals_ = Fd(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
@@ -29,9 +29,15 @@ Orders Inbox::orders() {
                 // The end of an earlier focus must not cancel one that has yet to begin.
                 if (order.seconds == 0 && focus_ && focus_->cgroup != order.cgroup) return;
                 focus_ = order;
-                ::kill(::getpid(), kFocusSignal);
+                ::kill(::getpid(), kOrderSignal);
               },
-          .reload = [] { ::kill(::getpid(), SIGHUP); }};
+          .reload =
+              [this] {
+                const std::lock_guard lock(mutex_);
+                wants_reload_ = true;
+                ::kill(::getpid(), kOrderSignal);
+                return reloads_ + 1;
+              }};
 }
 
 Inbox::Mail Inbox::take() {
@@ -42,6 +48,8 @@ Inbox::Mail Inbox::take() {
   }
   const std::lock_guard lock(mutex_);
   mail.focus = std::exchange(focus_, std::nullopt);
+  mail.reload |= std::exchange(wants_reload_, false);
+  if (mail.reload) ++reloads_;
   return mail;
 }
 

@@ -30,6 +30,8 @@ class Inbox {
   Fd signals_;
   std::mutex mutex_;
   std::optional<FocusOrder> focus_;
+  bool wants_reload_ = false;
+  std::uint64_t reloads_ = 0;  // that have been taken
 };
 
 }  // namespace topdown

@@ -6,6 +6,7 @@
 
 #include "app/focus.h"
 #include "base/text.h"
+#include "pmu/permission.h"
 
 namespace topdown {
 namespace {
@@ -33,6 +34,7 @@ void demand_reloadable(const Config& running, const Config& wanted) {
     if (!same) throw Error(fmt::format("a change of {} needs a restart", key));
   };
   demand(running.web.listen_addresses == wanted.web.listen_addresses, "web.listen_addresses");
+  demand(running.web.config_file == wanted.web.config_file, "web.config_file");
   demand(running.socket == wanted.socket, "socket");
   demand(running.engine == wanted.engine, "engine");
   demand(running.cgroups == wanted.cgroups, "cgroups");
@@ -154,9 +156,11 @@ void Monitor::follow_cgroups() {
 }
 
 void Monitor::reload(const std::function<Config()>& read) {
+  ++reloads_;
   try {
     Config wanted = read();
     demand_reloadable(config_, wanted);
+    demand_permission(syscalls_, host_paths(wanted));
     Counting counting = plan(wanted);
     if (is_spoilt(*counting_.plans, *counting.plans)) {
       throw Error("another tool holds the counters just now; try again later");
@@ -164,10 +168,10 @@ void Monitor::reload(const std::function<Config()>& read) {
     prepare(counting, wanted);
     next_ = std::move(counting);
     config_ = std::move(wanted);
-    last_reload_successful_ = true;
+    reload_error_.clear();
     spdlog::info("reloaded the configuration");
   } catch (const Error& error) {
-    last_reload_successful_ = false;
+    reload_error_ = error.what();
     spdlog::error("keeping the running configuration: {}", error.what());
   }
 }
@@ -314,7 +318,9 @@ Status Monitor::status(const Snapshot& snapshot, const std::vector<int>& online)
                 .collection_errors = errors_,
                 .last_error = last_error_,
                 .overhead = counting_.engine->overhead(),
-                .last_reload_successful = last_reload_successful_};
+                .last_reload_successful = reload_error_.empty(),
+                .last_reload_error = reload_error_,
+                .reloads = reloads_};
   put_settings(status, config_);
   for (std::size_t plan = 0; plan < snapshot.plans->size(); ++plan) {
     if (!snapshot.has_level1(plan)) continue;

@@ -66,7 +66,8 @@ class Monitor {
   double next_retry_ = 0;
   double retry_delay_ = 0;
 
-  bool last_reload_successful_ = true;
+  std::uint64_t reloads_ = 0;
+  std::string reload_error_;
   bool warned_of_folding_ = false;
   std::uint64_t errors_ = 0;
   std::string last_error_;

@@ -273,7 +273,7 @@ void Client::perform(const std::string& target, Transfer& transfer) const {
   const Answer answer = send(target, transfer);
   if (transfer.done) return;
   const long status = answer.status;
-  if (status != 0 && status != 200) {
+  if (status != 0 && status != 200 && status != 202) {
     const std::string message = terminal_text(message_in(transfer.body));
     throw RequestError(message.empty()
                            ? fmt::format("{} answered with HTTP status {}{}", address(), status,

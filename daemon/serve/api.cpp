@@ -148,6 +148,7 @@ std::string status_json(const Snapshot& snapshot) {
   Json json = {{"version", version()},
                {"time", timestamp(snapshot.time)},
                {"interval", status.interval},
+               {"enabled", status.enabled},
                {"engine", name_of(status.source)}};
   if (!status.why_not_bpf.empty()) json["why_not_bpf"] = status.why_not_bpf;
   json["smt"] = status.host->smt;
@@ -169,7 +170,9 @@ std::string status_json(const Snapshot& snapshot) {
   json["withheld_intervals"] = snapshot.withheld_intervals;
   json["collection_errors"] = status.collection_errors;
   if (!status.last_error.empty()) json["last_error"] = status.last_error;
+  json["reloads"] = status.reloads;
   json["last_reload_successful"] = status.last_reload_successful;
+  if (!status.last_reload_successful) json["last_reload_error"] = status.last_reload_error;
   return dump(json) + "\n";
 }
 

@@ -20,7 +20,8 @@ struct FocusOrder {
 // How the POST routes reach whoever counts. Neither may block. Under a replay there are none.
 struct Orders {
   std::function<void(const FocusOrder&)> focus;
-  std::function<void()> reload;
+  // Returns what Status::reloads will be at least, once the file has been read after this call.
+  std::function<std::uint64_t()> reload;
 };
 
 // Chooses the metric groups that explain a subtree's largest category. Nothing if it has no series.

@@ -111,8 +111,7 @@ Response Routes::order(const Request& request, const Snapshot& snapshot) const {
   if (!orders_.reload) return failure(request, 409, "a replay cannot be changed");
   if (request.path == "/v1/focus") return focus(request, snapshot);
   // Planning anew takes a while, and this thread has scrapes to answer.
-  orders_.reload();
-  return reply(202, "application/json", "{}\n");
+  return reply(202, "application/json", fmt::format("{{\"reload\":{}}}\n", orders_.reload()));
 }
 
 Response Routes::focus(const Request& request, const Snapshot& snapshot) const {

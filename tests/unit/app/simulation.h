@@ -119,7 +119,11 @@ class Simulation : public ::testing::Test {
                         monitor_->focus(order.cgroup, order.metrics, order.seconds);
                         fake_.kernel.in_trial = false;
                       },
-                  .reload = [this] { monitor_->reload([this] { return config_; }); }}};
+                  .reload =
+                      [this] {
+                        monitor_->reload([this] { return config_; });
+                        return 1;
+                      }}};
 
  private:
   void write_usage(const std::string& path) {

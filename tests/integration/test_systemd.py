@@ -1,0 +1,176 @@
+"""What a service manager sees: notifications, the journal's form of the log, and capabilities."""
+import contextlib
+import os
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import BIN, PATIENCE, REPOSITORY, Daemon, wait_for
+
+WATCHDOG_SECONDS = 0.2
+SYS_ADMIN, PERFMON, BPF = 1 << 21, 1 << 38, 1 << 39
+REPLAY = "--replay", REPOSITORY / "demo/collection.csv"
+
+
+class Manager:
+    """The receiving end of sd_notify(3)."""
+
+    def __init__(self, receiver):
+        self.receiver = receiver
+        self.wrap = ["env", f"NOTIFY_SOCKET={receiver.getsockname()}",
+                     f"WATCHDOG_USEC={WATCHDOG_SECONDS * 1e6:.0f}"]
+
+    def receive(self, patience=PATIENCE):
+        self.receiver.settimeout(patience)
+        return dict(line.split("=", 1) for line in self.receiver.recv(65536).decode().split("\n"))
+
+    def next_state(self):
+        deadline = time.monotonic() + PATIENCE
+        while "WATCHDOG" in (message := self.receive()):
+            assert time.monotonic() < deadline
+        return message
+
+    def drain(self):
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                self.receive(0)
+
+
+@pytest.fixture
+def manager():
+    with (tempfile.TemporaryDirectory() as folder,
+          socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as receiver):
+        receiver.bind(f"{folder}/notify")
+        yield Manager(receiver)
+
+
+@contextlib.contextmanager
+def supervised(manager, *flags, config="interval: 1h\n"):
+    """A daemon that has said READY. A full queue would block it, so the socket closes first."""
+    daemon = Daemon(*flags, config=config, wrap=manager.wrap)
+    try:
+        daemon.first_state = manager.next_state()
+        yield daemon
+    finally:
+        manager.receiver.close()
+        daemon.__exit__()
+
+
+def test_ready_reloading_and_stopping_come_in_order(privileged, manager):
+    with supervised(manager) as daemon:
+        assert daemon.first_state["READY"] == "1"
+        assert re.match(r"Counting with the \w+ engine; level 1 on", daemon.first_state["STATUS"])
+        assert daemon.request("/metrics", unix=True).status == 200
+
+        daemon.config.write_text('"line\\nbreak": 1\n')
+        before = time.monotonic()
+        daemon.process.send_signal(signal.SIGHUP)
+        reloading, ready = manager.next_state(), manager.next_state()
+        assert reloading["RELOADING"] == "1"
+        assert before <= int(reloading["MONOTONIC_USEC"]) / 1e6 <= time.monotonic()
+        assert ready.keys() == {"READY", "STATUS"}
+        assert f"reload refused: {daemon.config}:1" in ready["STATUS"]
+
+        daemon.process.terminate()
+        assert manager.next_state() == {"STOPPING": "1"}
+
+
+@pytest.mark.parametrize("flags, config, status", [
+    ((), "", "Counting"), (REPLAY, "", "Replaying")], ids=["counting", "replay"])
+def test_the_watchdog_is_fed_within_a_long_interval(request, manager, flags, config, status):
+    if status == "Counting":
+        request.getfixturevalue("privileged")
+    with supervised(manager, *flags, config="interval: 1h\n" + config) as daemon:
+        assert daemon.first_state["STATUS"].startswith(status)
+        manager.drain()
+        assert [manager.receive() for _ in range(5)] == [{"WATCHDOG": "1"}] * 5
+
+
+def test_a_stuck_collection_starves_the_watchdog_while_scrapes_go_on(privileged, manager, tmp_path):
+    online = tmp_path / "devices/system/cpu/online"
+    online.parent.mkdir(parents=True)
+    for name in "online", "possible", "present":
+        (online.parent / name).write_text(Path("/sys/devices/system/cpu", name).read_text())
+    cpus = online.read_text()
+    with supervised(manager, "--path.sysfs", tmp_path, config="interval: 100ms\n") as daemon:
+        def is_silent():
+            try:
+                return not manager.receive(3 * WATCHDOG_SECONDS)
+            except TimeoutError:
+                return True
+
+        # Each collection reads this file, and opening a pipe waits for a writer.
+        os.mkfifo(tmp_path / "pipe")
+        os.replace(tmp_path / "pipe", online)
+        wait_for(is_silent, "the pings to stop")
+        assert daemon.request("/metrics", unix=True).status == 200
+        with open(online, "w") as pipe:
+            (tmp_path / "file").write_text(cpus)
+            os.replace(tmp_path / "file", online)
+            pipe.write(cpus)
+        wait_for(lambda: "WATCHDOG" in manager.receive(), "a ping")
+
+
+@pytest.mark.parametrize("stream, line", [
+    ("$(stat -L -c %d:%i /proc/$$/fd/2)", r"<4>replaying"),
+    ("1:1", r"\d{4}-\S+ warning: replaying")], ids=["journal", "inherited"])
+def test_only_the_journal_gets_priorities_in_place_of_times(stream, line):
+    with Daemon(*REPLAY, wrap=["sh", "-c", f'JOURNAL_STREAM={stream} exec "$@"', "sh"]) as daemon:
+        assert re.search(f"(?m)^{line}", daemon.log)
+
+
+def test_reload_tells_its_outcome_and_repeats_are_counted(privileged):
+    def reload():
+        return subprocess.run([BIN / "topdownctl", "reload", "--socket", daemon.socket],
+                              capture_output=True, text=True, timeout=PATIENCE)
+
+    with Daemon(config="interval: 1h\n") as daemon:
+        daemon.config.write_text("interval: soon\n")
+        for _ in range(13):
+            refused = reload()
+            assert refused.returncode == 1 and f"{daemon.config}:1" in refused.stderr
+        assert daemon.json("/v1/status")["last_reload_error"] in refused.stderr
+        daemon.config.write_text("interval: 30m\n")
+        assert reload().returncode == 0
+        status = daemon.json("/v1/status")
+        assert (status["interval"], status["reloads"]) == (1800, 14)
+        assert "last_reload_error" not in status
+        daemon.stop()
+        assert daemon.log.count("error: keeping the running configuration") == 10
+        assert "error: suppressed 3 more, the last of them: keeping" in daemon.log
+
+
+def capabilities(daemon):
+    """The sets of each thread."""
+    return [{name: int(bits, 16) for name, bits in re.findall(r"Cap(\w+):\s+(\w+)", text)}
+            for text in map(Path.read_text, Path(f"/proc/{daemon.process.pid}/task").glob("*/status"))]
+
+
+@pytest.fixture
+def sys_admin_is_spare(privileged):
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("this paranoid level may demand CAP_SYS_ADMIN")
+
+
+def test_every_thread_is_without_sys_admin_and_a_reload_needs_none(sys_admin_is_spare, engine):
+    ambient = ["setpriv", "--inh-caps=+sys_admin", "--ambient-caps=+sys_admin"]
+    with Daemon("--engine", engine, wrap=ambient) as daemon:
+        threads = capabilities(daemon)
+        assert len(threads) > 1
+        for sets in threads:
+            assert [name for name, bits in sets.items() if bits & SYS_ADMIN] == []
+            assert sets["Eff"] & (PERFMON | BPF) == PERFMON | BPF
+        subprocess.run([BIN / "topdownctl", "reload", "--socket", daemon.socket], check=True)
+        assert daemon.fresh_scrape().total("topdownd_collection_errors_total") == 0
+
+
+@pytest.mark.parametrize("lacking", ["perfmon", "bpf"])
+def test_sys_admin_stays_where_it_stands_in_for_another(privileged, lacking):
+    with Daemon(wrap=["setpriv", f"--bounding-set=-{lacking}"]) as daemon:
+        assert all(sets["Eff"] & SYS_ADMIN for sets in capabilities(daemon))
