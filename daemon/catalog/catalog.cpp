@@ -11,8 +11,8 @@ namespace fs = std::filesystem;
 constexpr std::size_t kMaxFileSize = std::size_t{16} << 20;
 constexpr std::array<const char*, 2> kArchitectures = {"arm64", "x86"};
 
-bool holds_entries(const fs::path& path) {
-  const std::string name = path.filename();
+bool holds_entries(std::string_view path) {
+  const auto name = path.substr(path.rfind('/') + 1);
   // perf's metricgroups.json only has descriptions, in another layout.
   return name.ends_with(".json") && !name.starts_with('.') && name != "metricgroups.json";
 }
@@ -20,10 +20,13 @@ bool holds_entries(const fs::path& path) {
 }  // namespace
 
 Catalog Catalog::builtin() {
-  Catalog catalog;
-  for (const auto& file : builtin_files()) catalog.files_.emplace(file.path, file.text);
-  catalog.read_mapfiles();
-  return catalog;
+  static const Catalog once = [] {
+    Catalog catalog;
+    for (const auto& file : builtin_files()) catalog.files_.emplace(file.path, file.text);
+    catalog.read_mapfiles();
+    return catalog;
+  }();
+  return once;
 }
 
 Catalog Catalog::open(const fs::path& root) {
@@ -72,7 +75,10 @@ const MapRow* Catalog::match(const Pmu& pmu) const {
 
 std::vector<std::string> Catalog::files_in(std::string_view folder) const {
   auto paths = all_files();
-  std::erase_if(paths, [&](const fs::path& path) { return path.parent_path() != folder; });
+  std::erase_if(paths, [&](std::string_view path) {
+    const auto slash = path.rfind('/');
+    return path.substr(0, slash == std::string_view::npos ? 0 : slash) != folder;
+  });
   return paths;
 }
 

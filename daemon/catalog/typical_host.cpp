@@ -67,8 +67,8 @@ std::vector<MapRow> models_of(const std::string& cpuid) {
   const Catalog catalog = Catalog::builtin();
   std::vector<MapRow> models;
   for (const MapRow& row : catalog.rows()) {
-    const Pmu pmu{.name = row.pmu, .cpuid = cpuid};
-    if (catalog.match(pmu) == &row && (models.empty() || !row.pmu.empty())) models.push_back(row);
+    if ((!models.empty() && row.pmu.empty()) || !cpuid_matches(row.key, cpuid)) continue;
+    if (catalog.match({.name = row.pmu, .cpuid = cpuid}) == &row) models.push_back(row);
   }
   return models;
 }
