@@ -21,7 +21,29 @@ bool midr_matches(const std::string& key, const std::string& cpuid) {
          (*midr & kRevision) >= (*lowest & kRevision);
 }
 
+// The C library copies what is repeated, so repeats within repeats take for ever, and it can
+// overflow its stack on a back-reference.
+bool is_simple_pattern(std::string_view key) {
+  constexpr std::size_t kMostCopiedBytes = 4096;
+  std::size_t bytes = key.size();
+  for (std::size_t i = 0; i < key.size() && bytes <= kMostCopiedBytes; ++i) {
+    if (key[i] == '\\' && (i + 1 == key.size() || std::isalnum(key[i + 1] & 0xff) != 0))
+      return false;
+    if (key[i] == '*' || key[i] == '+') bytes *= 2;
+    if (key[i] != '{') continue;
+    for (const auto count : split(key.substr(i + 1, key.find('}', i) - i - 1), ',')) {
+      bytes *= 1 + std::min(parse_unsigned(count).value_or(kMostCopiedBytes), kMostCopiedBytes);
+      if (bytes > kMostCopiedBytes) return false;
+    }
+  }
+  return bytes <= kMostCopiedBytes;
+}
+
 bool pattern_matches(const std::string& key, std::string cpuid) {
+  if (!is_simple_pattern(key)) {
+    throw Error(fmt::format("'{}' is too intricate: use fewer repeats, and no escapes such as \\1",
+                            printable(key)));
+  }
   const auto has_stepping = [](const std::string& text) {
     return std::count(text.begin(), text.end(), '-') == 3;
   };

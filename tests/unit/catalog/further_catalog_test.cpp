@@ -195,6 +195,9 @@ TEST_F(FurtherCatalog, NamesTheFaultOfAMapfile) {
       {"GenuineIntel-6-(8F,v1,m,core\n", "mapfile.csv:1: 'GenuineIntel-6-(8F' is not a regular"},
       {"0x410fd490,v1,m,core\n", "not an identity of x86"},
       {"GenuineIntel-6-8F,v1,m,core,My CPU\n", "lower case with hyphens"},
+      {"a{999}{999}{9},v1,m,core\n", "is too intricate"},
+      {"a++++++++++++++++++++++,v1,m,core\n", "is too intricate"},
+      {"(|)(\\1\\1)*,v1,m,core\n", "is too intricate"},
       {"GenuineIntel-6-8F,v1,../..,core\n", "mapfile.csv:1: there are no files in"},
       {"", "is not a catalog"}};
   for (const auto& [mapfile, message] : cases) {
