@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "base/error.h"
 #include "base/text.h"
 
@@ -15,7 +17,8 @@ std::vector<int> parse_cpu_list(std::string_view text) {
     const auto first = parse_unsigned(range.substr(0, dash));
     const auto last =
         dash == std::string_view::npos ? first : parse_unsigned(range.substr(dash + 1));
-    if (!first || !last || *first > *last || *last >= kMostCpus) {
+    if (!first || !last || *first > *last || *last >= kMostCpus ||
+        (!cpus.empty() && std::cmp_less_equal(*first, cpus.back()))) {
       throw Error(fmt::format("'{}' is not a list of CPUs", printable(text)));
     }
     for (auto cpu = *first; cpu <= *last; ++cpu) cpus.push_back(static_cast<int>(cpu));

@@ -6,7 +6,7 @@
 
 namespace topdown {
 
-// The kernel's notation, "0,2-3". Throws Error on anything else.
+// The kernel's notation, "0,2-3", which is in rising order. Throws Error on anything else.
 std::vector<int> parse_cpu_list(std::string_view text);
 std::string format_cpu_list(const std::vector<int>& sorted_cpus);
 

@@ -71,11 +71,11 @@ void set_term(const Pmu& pmu, const Term& term, Config& config) {
   if (!field) {
     std::vector<std::string> known;
     for (const auto& format : pmu.formats) known.push_back(format.first);
-    throw Error(fmt::format("the PMU {} has no term '{}'{}", pmu.name, term.name,
+    throw Error(fmt::format("the PMU {} has no term '{}'{}", pmu.name, printable(term.name),
                             did_you_mean(term.name, known)));
   }
   const auto value = term.value.empty() ? 1 : parse_unsigned(term.value);
-  if (!value) throw Error(fmt::format("{}={} is not a number", term.name, term.value));
+  if (!value) throw Error(printable(term.name + "=" + term.value) + " is not a number");
   std::uint64_t rest = *value;
   std::uint64_t bits = 0;
   for (std::uint64_t bit = 1; bit != 0; bit <<= 1) {

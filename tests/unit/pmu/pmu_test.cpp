@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "pmu/encoding.h"
 #include "pmu/event_group.h"
 #include "pmu/permission.h"
 #include "support/fake_host.h"
@@ -18,7 +19,15 @@ TEST(CpuList, ReadsAndWritesTheKernelsNotation) {
   EXPECT_THAT(parse_cpu_list("0,2-4,7"), ElementsAre(0, 2, 3, 4, 7));
   EXPECT_THAT(parse_cpu_list(""), ElementsAre());
   EXPECT_EQ(format_cpu_list({0, 2, 3, 4, 7}), "0,2-4,7");
-  for (const char* bad : {"3-1", "a", "1-", "0-99999999"}) EXPECT_THROW(parse_cpu_list(bad), Error);
+  for (const char* bad : {"3-1", "a", "1-", "0-99999999", "2,1", "0-65535,0-65535"}) {
+    EXPECT_THROW(parse_cpu_list(bad), Error) << bad;
+  }
+}
+
+TEST(Encoding, ARefusalShowsControlCharactersAsText) {
+  const Pmu pmu{.name = "cpu", .formats = {{"event", "config:0-7"}}};
+  EXPECT_THAT([&] { encode(pmu, "a\x1b=1"); }, ThrowsMessage<Error>(HasSubstr(R"('a\x1b')")));
+  EXPECT_THAT([&] { encode(pmu, "event=\x1b"); }, ThrowsMessage<Error>(HasSubstr(R"(=\x1b)")));
 }
 
 TEST(Host, AnX86IdentityIsHexadecimalAfterTheFamily) {
