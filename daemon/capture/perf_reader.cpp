@@ -195,6 +195,9 @@ void PerfReader::add(const PerfLine& line) {
   if (line.is_per_thread) throw Error("counts per thread are not read; leave out --per-thread");
   Pending count{.running_seconds = line.running_seconds.value_or(0),
                 .percent = std::min(line.running_percent.value_or(100), 100.0)};
+  if (!(count.running_seconds <= 0x1p64 * kSecondsPerNanosecond)) {
+    throw Error("the run time is more than a counter can hold");
+  }
   if (line.count[0] == '<') {
     count.state =
         starts_like(line.count, "<not c") ? Cell::State::kIdle : Cell::State::kNotSupported;
