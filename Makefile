@@ -13,6 +13,7 @@ with_tools = env PATH="$(abspath $(BUILD))/tools/usr/bin:$$PATH" \
 
 .PHONY: all run demo test lint test-guest conformance bench clean
 .PHONY: deb tarball test-packages
+.PHONY: fuzz test-sanitizers soak
 .PHONY: stack test-kubernetes test-dashboards
 
 all:
@@ -44,12 +45,27 @@ test:
 	$(compile)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error --progress
 	@scripts/as-root --or-as-is "for the tests that count events and make cgroups of their own" \
-		$(with_tools) /usr/bin/python3 -m pytest tests/integration
+		$(with_tools) /usr/bin/python3 -m pytest tests/integration tests/soak
 
 lint:
 	@scripts/packages install build test lint
 	$(configure) -DTOPDOWND_TESTS=ON
 	scripts/lint $(BUILD) $(JOBS)
+
+fuzz:
+	@scripts/packages install build test sanitizers
+	JOBS=$(JOBS) tests/fuzz/run $(BUILD) $(ARGS)
+
+test-sanitizers:
+	@scripts/packages install build test sanitizers
+	@scripts/unpack-prometheus $(BUILD)/tools
+	JOBS=$(JOBS) tests/sanitizers/run $(BUILD) $(ARGS)
+
+soak:
+	@scripts/packages install build test
+	@$(MAKE) --no-print-directory all
+	@scripts/as-root "to count events and make cgroups" $(with_tools) PYTHONPATH=tests/support \
+		/usr/bin/python3 tests/soak/soak.py $(ARGS)
 
 test-guest:
 	@scripts/packages install build deb arm64 guest

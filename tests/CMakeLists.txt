@@ -18,3 +18,4 @@ endforeach()
 
 add_subdirectory(bench)
 add_subdirectory(conformance)
+add_subdirectory(fuzz)
