@@ -1,4 +1,5 @@
 find_package(GTest CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
 include(GoogleTest)
 
 # Tests are not timed, so they are built for a short wait.
@@ -15,6 +16,8 @@ foreach(folder ${folders})
   target_link_libraries(${folder}_test topdown_${folder} GTest::gmock_main)
   gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST)
 endforeach()
+# Another library unpacks what the daemon packs.
+target_link_libraries(http_test ZLIB::ZLIB)
 
 add_subdirectory(bench)
 add_subdirectory(conformance)

@@ -1,7 +1,7 @@
 #include "http/gzip.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
+#include <fmt/core.h>
+#include <isa-l/igzip_lib.h>
 
 #include <array>
 #include <limits>
@@ -11,28 +11,37 @@
 
 namespace topdown {
 
+// On metrics, ISA-L's level 1 is several times faster than any level of zlib or libdeflate, and
+// packs as well as their first.
 std::string gzip(std::string_view bytes) {
-  constexpr int kGzipWindowBits = MAX_WBITS + 16;  // 16 asks for gzip's header instead of zlib's
-  constexpr int kMemoryLevel = 8;                  // zlib's default
-  if (bytes.size() > std::numeric_limits<uInt>::max()) throw Error("cannot compress over 4 GiB");
-
-  z_stream stream{};
-  int status = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, kGzipWindowBits, kMemoryLevel,
-                            Z_DEFAULT_STRATEGY);
-  const std::unique_ptr<z_stream, decltype(&deflateEnd)> cleanup(&stream, deflateEnd);
-  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+  if (bytes.size() > std::numeric_limits<std::uint32_t>::max()) {
+    throw Error("cannot compress over 4 GiB");
+  }
+  struct Room {
+    isal_zstream stream;
+    std::array<std::uint8_t, ISAL_DEF_LVL1_DEFAULT> tables;
+    std::array<std::uint8_t, 32768> piece;
+  };
+  const auto room = std::make_unique<Room>();
+  auto& [stream, tables, piece] = *room;
+  isal_deflate_init(&stream);
+  stream.level = 1;
+  stream.level_buf = tables.data();
+  stream.level_buf_size = tables.size();
+  stream.gzip_flag = IGZIP_GZIP;
+  stream.next_in = reinterpret_cast<std::uint8_t*>(const_cast<char*>(bytes.data()));  // only read
   stream.avail_in = bytes.size();
+  stream.end_of_stream = 1;
 
   // Metrics shrink many times over, so room for the worst case would be mostly wasted.
   std::string packed;
-  std::array<char, 32768> piece;
-  while (status == Z_OK) {
-    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
+  while (stream.internal_state.state != ZSTATE_END) {
+    stream.next_out = piece.data();
     stream.avail_out = piece.size();
-    status = deflate(&stream, Z_FINISH);
-    packed.append(piece.data(), piece.size() - stream.avail_out);
+    const int status = isal_deflate(&stream);
+    if (status != COMP_OK) throw Error(fmt::format("cannot compress: ISA-L's error {}", status));
+    packed.append(reinterpret_cast<const char*>(piece.data()), piece.size() - stream.avail_out);
   }
-  if (status != Z_STREAM_END) throw Error(std::string("cannot compress: ") + zError(status));
   return packed;
 }
 
