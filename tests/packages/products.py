@@ -66,7 +66,8 @@ def serving(*argv):
             harness.wait_for(ready, "the daemon")
             yield scrape
         finally:
-            os.killpg(process.pid, signal.SIGTERM)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
 
 
 def assert_counts(scrape):

@@ -19,11 +19,12 @@ def test_the_image_counts_and_knows_its_health(debian, tmp_path, tmp_path_factor
     output(*buildah, "from", "--pull-never", "--name=app", "topdownd")
 
     # buildah cannot enter a running container, so the two commands share the socket's folder.
-    run = [*buildah, "run", "--isolation=chroot", "--cap-drop=all", "--cap-add=PERFMON",
-           "--cap-add=BPF", "--cap-add=SYS_ADMIN", "--volume=/sys/fs/cgroup:/sys/fs/cgroup:ro",
+    run = [*buildah, "run", "--isolation=chroot", "--cap-add=CAP_PERFMON,CAP_BPF,CAP_SYS_ADMIN",
+           "--volume=/sys/fs/cgroup:/sys/fs/cgroup:ro",
            f"--volume={tmp_path_factory.mktemp('socket')}:/run/topdownd", "app", "--"]
     health = [*run, *config["Healthcheck"]["Test"][1:]]
-    assert subprocess.run(health, stdin=subprocess.DEVNULL).returncode != 0
+    early = subprocess.run(health, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    assert early.returncode != 0 and "curl: (7)" in early.stderr
     with serving(*run, *config["Entrypoint"]) as scrape:
         assert_counts(scrape)
         assert output(*health) == "ready\n"
