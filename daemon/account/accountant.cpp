@@ -33,21 +33,23 @@ void Accountant::change_plans(Plans plans, int possible_cpus, std::optional<Focu
 
 void Accountant::charge(const std::shared_ptr<const Series>& series, const Reading& reading) {
   if (is_empty(reading)) return;
-  const std::pair key{series->id, plan_by_cpu_[reading.cpu]};
-  auto account = accounts_.find(key);
-  if (account == accounts_.end()) {
+  const Key key{series->id, plan_by_cpu_[reading.cpu]};
+  auto found = index_.find(key);
+  if (found == index_.end()) {
     const bool in_focus = focus_ && series->is_within(focus_->cgroup);
     const Plan& plan = (in_focus ? focus_->plans : plans_)->at(key.second);
-    account = accounts_.emplace(key, Account{nullptr, series, Ledger(plan), in_focus}).first;
+    const auto made = accounts_.emplace(key, Account{nullptr, series, Ledger(plan), in_focus});
+    found = index_.emplace(key, &made.first->second).first;
   }
-  account->second.resting_row.reset();
-  account->second.ledger.charge(reading);
+  found->second->resting_row.reset();
+  found->second->ledger.charge(reading);
 }
 
 void Accountant::end_series(SeriesId id) {
   auto account = accounts_.lower_bound({id, 0});
   while (account != accounts_.end() && account->first.first == id) {
     host_[account->first.second].orphaned_seconds += account->second.ledger.waiting_cpu_seconds();
+    index_.erase(account->first);
     account = accounts_.erase(account);
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <map>
 #include <memory>
 #include <vector>
@@ -27,6 +28,7 @@ class Accountant {
   Snapshot close(double uptime, double seconds, double hold = 0);
 
  private:
+  using Key = std::pair<SeriesId, std::size_t>;  // and a plan
   struct Account {
     std::shared_ptr<const Row> resting_row;  // while nothing happens to the series
     std::shared_ptr<const Series> series;
@@ -47,7 +49,8 @@ class Accountant {
   Plans plans_;
   std::optional<Focus> focus_;
   std::vector<std::size_t> plan_by_cpu_;
-  std::map<std::pair<SeriesId, std::size_t>, Account> accounts_;
+  std::map<Key, Account> accounts_;                 // in the order of rows
+  boost::unordered_flat_map<Key, Account*> index_;  // since a large host charges 30,000 times
   std::vector<HostAccount> host_;
   std::uint64_t withheld_intervals_ = 0;
 };

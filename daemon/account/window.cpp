@@ -5,9 +5,11 @@
 namespace topdown {
 
 void Estimate::add(const Count& count) {
-  const bool usable = count.can_be_scaled();
-  add(Estimate{usable ? count.scaled() : 0, usable ? count.enabled : 0, count.enabled,
-               count.running});
+  enabled += count.enabled;
+  running += count.running;
+  if (!count.can_be_scaled()) return;
+  scaled += count.scaled();
+  scaled_seconds += count.enabled;
 }
 
 void Estimate::add(const Estimate& other) {

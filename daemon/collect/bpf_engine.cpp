@@ -43,13 +43,13 @@ class BpfEngine final : public Engine {
   }
 
   void collect(const std::vector<int>& online, const ReadingSink& sink) override {
+    const double seconds = end_interval(online);
     for (std::size_t cpu = 0; cpu < cpus_.size(); ++cpu) {
       auto& collector = cpus_[cpu].collector;
-      if (!collector || collector->is_alive()) continue;
+      if (!collector || cpus_[cpu].decoder->is_surely_alive() || collector->is_alive()) continue;
       program_.set_events(static_cast<int>(cpu), {});
       collector.reset();
     }
-    const double seconds = end_interval(online);
     yield(sink);
     follow_cost(seconds);
     open_missing(online);

@@ -210,6 +210,7 @@ static __always_inline struct charge* end_stretch(struct cpu_state* state, struc
     entry->head.skipped_ns += length;
     return 0;
   }
+  entry->head.read_ns += state->mean_read >> kMeanBits;
   entry->head.weighted_ns += length * state->weight;
   entry->head.weighted_read_ns += (state->mean_read >> kMeanBits) * state->weight;
   return entry;
@@ -278,6 +279,11 @@ int topdown_switch(struct task_struct** arguments) {
   return 0;
 }
 
+static __always_inline __u64 events_clock(void) {
+  struct bpf_perf_event_value now;
+  return bpf_perf_event_read_value(&events, first_event(), &now, sizeof now) ? 0 : now.enabled;
+}
+
 // Run on each CPU before a map is read, or a task that never switches would never be charged.
 SEC("raw_tp")
 int topdown_flush(struct flush_request* request) {
@@ -285,6 +291,7 @@ int topdown_flush(struct flush_request* request) {
   struct cpu_state* const state = only_value_of(&states);
   struct meter* const meter = this_cpu_meter();
   if (!state || !meter) return 0;
+  const __u64 clock_before = events_clock();
   const __u64 now = task_clock(task);
   const __u64 ended_weight = state->weight;
   struct charge* const ended = state->started ? end_stretch(state, task, now) : 0;
@@ -303,6 +310,7 @@ int topdown_flush(struct flush_request* request) {
     take_page_faults(state);
     read_counters(state, 0, 0);
   }
+  if (events_clock() > clock_before) ++state->cost.live_flushes;
   meter->head = state->cost;
   // Made while the map has room, so that a full one loses nothing.
   entry_for(state, kChargeOverflow);

@@ -26,9 +26,10 @@ struct charge_head {
   __u64 cpu_ns;
   __u64 switches;
   __u64 page_faults;
-  __u64 skipped_ns;                   // the part of cpu_ns that was not counted
-  __u64 weighted_ns;                  // the rest, weighted like the gains
-  __u64 weighted_read_ns;             // the part of that which the hook spent on reading
+  __u64 skipped_ns;   // the part of cpu_ns that was not counted
+  __u64 read_ns;      // the part that the hook spent on reading
+  __u64 weighted_ns;  // the counted part, weighted like the gains
+  __u64 weighted_read_ns;
   __u64 ancestors[kChargeAncestors];  // nearest first, then 0
 };
 
@@ -37,6 +38,7 @@ struct charge_head {
 struct meter_head {
   __u64 read_ns;
   __u64 fixed_ns;
+  __u64 live_flushes;  // that saw the events' clock run, which hotplug stops for good
 };
 
 // The arguments of the flush.

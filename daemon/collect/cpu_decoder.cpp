@@ -20,8 +20,9 @@ double gain(__u64 difference) {
 // How the counted part of a charge stands to the whole.
 struct Sample {
   double counted = 1;  // share of the CPU time
-  double reading = 0;  // share of the counted time
   double unweight = 1;
+  double reading = 0;  // share of the CPU time
+  double reading_if_all_counted = 0;
 
   explicit Sample(const charge_head& head) {
     const double counted_ns = gain(head.cpu_ns - head.skipped_ns);
@@ -29,14 +30,18 @@ struct Sample {
     if (head.skipped_ns > 0) counted = counted_ns / gain(head.cpu_ns);
     if (weighted_ns == 0) return;
     unweight = counted_ns / weighted_ns;
-    reading = std::min(gain(head.weighted_read_ns) / weighted_ns, kMostReadingShare);
+    reading = std::min(gain(head.read_ns) / gain(head.cpu_ns), kMostReadingShare);
+    reading_if_all_counted = std::min(gain(head.weighted_read_ns) / weighted_ns, kMostReadingShare);
   }
 
-  // The value that scales to the whole. The skipped time went like the counted, less the reading.
+  // The value that scales to the whole: the workload's rate over all the time that the hook left
+  // it, and the hook's own rate over the rest.
   double value(double weighted, double running_ns, std::optional<double> own_rate) const {
     if (counted == 1 || !own_rate) return weighted * unweight;
-    const double of_work = std::max(weighted - *own_rate * running_ns * reading, 0.0);
-    return (weighted * counted + of_work / (1 - reading) * (1 - counted)) * unweight;
+    const double of_hook = *own_rate * running_ns;
+    const double of_work =
+        std::max(weighted - of_hook * reading_if_all_counted, 0.0) / (1 - reading_if_all_counted);
+    return (of_work * (1 - reading) + of_hook * reading) * unweight;
   }
 };
 

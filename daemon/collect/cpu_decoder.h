@@ -26,6 +26,9 @@ class CpuDecoder {
   // Call for each interval, before its charges.
   void begin_interval(const Meter& meter);
 
+  // Whether the events are sure to have outlived the interval. Asking them would take an interrupt.
+  bool is_surely_alive() const { return cost_.live_flushes > cost_before_.live_flushes; }
+
   Reading decode(const Charge& charge, Scratch& scratch);
 
   // Of the interval, once its charges are decoded.

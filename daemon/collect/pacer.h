@@ -32,6 +32,7 @@ struct pacer {
   __u64 debt_ns;         // spent on reading, and not yet earned
   __u64 favour_debt_ns;  // the same for first stretches, which earn a quarter as fast
   __u64 window_start;
+  __u64 window_end;
   __u32 one_in;
   __u32 window_weight;
   __u64 window_left;
@@ -66,6 +67,7 @@ PACER_FUNCTION void pacer_open_window(struct pacer* pacer, __u64 now) {
   pacer->debt_ns = debt;
   pacer->favour_debt_ns = pacer_repay(pacer->favour_debt_ns, earned / 4);
   pacer->window_start = now;
+  pacer->window_end = now + kPacerWindowNs;
   pacer->window_left = kPacerWindowStretches;
   pacer->one_in = 1;
   pacer->window_weight = 1;
@@ -76,9 +78,7 @@ PACER_FUNCTION void pacer_open_window(struct pacer* pacer, __u64 now) {
 
 // The weight of the stretch that `cgroup` begins now, or 0 if it is not to be counted.
 PACER_FUNCTION __u32 pacer_choose(struct pacer* pacer, __u64 cgroup, __u64 now) {
-  if (pacer->window_left == 0 || now - pacer->window_start > kPacerWindowNs) {
-    pacer_open_window(pacer, now);
-  }
+  if (pacer->window_left == 0 || now > pacer->window_end) pacer_open_window(pacer, now);
   --pacer->window_left;
   if (pacer->one_in == 1) return 1;
   __u8* const favours = pacer_favours_of(pacer, cgroup);
@@ -99,6 +99,8 @@ PACER_FUNCTION void pacer_note_stretch(struct pacer* pacer, __u64 cgroup, __u64 
 PACER_FUNCTION void pacer_note_read(struct pacer* pacer, __u64 nanoseconds) {
   pacer->read_ns = nanoseconds;
   pacer->debt_ns += nanoseconds;
+  // Or a counted window would hold less work than a skipped one, and its weight be too low.
+  pacer->window_end += nanoseconds;
 }
 
 PACER_FUNCTION void pacer_begin_interval(struct pacer* pacer) {

@@ -180,6 +180,18 @@ TEST_F(Accounting, TheHostKeepsWhatAnEndedSeriesWasWaitingFor) {
   EXPECT_TRUE(snapshot_.rows.empty());
 }
 
+TEST_F(Accounting, ASeriesThatRestsSharesItsRowUntilItRunsAgain) {
+  charge(1, 1);
+  close();
+  const Row* const resting = &close();
+  const Snapshot kept = snapshot_;
+  EXPECT_EQ(&close(), resting);
+  EXPECT_FALSE(resting->last.level1.of(kRetiring));
+  charge(1, 1);
+  EXPECT_EQ(sum(close(), Family::kCpuSeconds), 2);
+  EXPECT_EQ(sum(*resting, Family::kCpuSeconds), 1);
+}
+
 TEST_F(Accounting, UnderAnyCountsNothingFallsNothingIsNanAndSumsHold) {
   std::mt19937 random(7);
   const auto uniform = [&] { return std::uniform_real_distribution<double>()(random); };
