@@ -86,6 +86,19 @@ struct Entry {
     return node.Scalar();
   }
 
+  // After an unclosed quote, or indented as deep as PEM text, later keys become part of a value.
+  void refuse_swallowed_keys() const {
+    if (!node.IsScalar()) return;
+    for (const auto& section : kKeys) {
+      for (const std::string& name : section.second) {
+        if (name.find('_') == std::string::npos) continue;  // such words can occur in any text
+        if (node.Scalar().find(name + ":") == std::string::npos) continue;
+        fail(fmt::format("the value takes in the key {}; check the quotes and the indentation",
+                         name));
+      }
+    }
+  }
+
   // Calls a conversion of Value.
   template <typename Convert, typename... Arguments>
   auto as(Convert convert, const Arguments&... arguments) const {
@@ -103,8 +116,10 @@ struct Entry {
       fail(fmt::format("expected at most {} entries", kMaxListEntries));
     }
     std::vector<Entry> items;
-    for (const auto& item : node)
+    for (const auto& item : node) {
       items.push_back({file, key, item.IsNull() ? mark : item.Mark(), item});
+      items.back().refuse_swallowed_keys();
+    }
     return items;
   }
 
@@ -131,6 +146,7 @@ struct Entry {
     if (known == kKeys.end()) return members;
     for (const std::string& name : known->second) {
       members.emplace(name, Entry{file, prefix + name, mark, YAML::Node(YAML::NodeType::Null)});
+      members.at(name).refuse_swallowed_keys();
     }
     return members;
   }
