@@ -49,7 +49,10 @@ class Prometheus:
         return [(sample["metric"], float(sample["value"][1])) for sample in result]
 
 
+def job(name, daemon, **settings):
+    return {"job_name": name, "honor_labels": True,
+            "static_configs": [{"targets": [f"127.0.0.1:{daemon.port}"]}], **settings}
+
+
 def scraping(daemon, interval):
-    return {"global": {"scrape_interval": interval},
-            "scrape_configs": [{"job_name": "topdownd", "honor_labels": True,
-                                "static_configs": [{"targets": [f"127.0.0.1:{daemon.port}"]}]}]}
+    return {"global": {"scrape_interval": interval}, "scrape_configs": [job("topdownd", daemon)]}
