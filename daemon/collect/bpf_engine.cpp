@@ -12,14 +12,21 @@
 namespace topdown {
 namespace {
 
-static_assert(kMostCounters <= kChargeMostCounters);
-
 ChargeShape shape_of(const EngineSetup& setup) {
-  ChargeShape shape{setup.possible_cpus, 0, setup.cgroup_limit};
-  for (const Plan& plan : *setup.plans) {
-    shape.counters = std::max(shape.counters, plan.layout.counters.size());
-  }
+  ChargeShape shape{setup.possible_cpus, setup.cgroup_limit};
+  for (const Plan& plan : *setup.plans) shape.fit(plan.layout);
   return shape;
+}
+
+ChargeProgram::Descriptors descriptors_of(const CpuCollector& collector, const Layout& layout) {
+  ChargeProgram::Descriptors descriptors{collector.descriptor_of(CpuCollector::kPageFaults)};
+  for (const Counters& group : layout.groups) {
+    for (const std::size_t counter : group) {
+      (counter == group[0] ? descriptors.leaders : descriptors.followers)
+          .push_back(collector.descriptor_of(CpuCollector::kFirstHardware + counter));
+    }
+  }
+  return descriptors;
 }
 
 class BpfEngine final : public Engine {
@@ -29,8 +36,8 @@ class BpfEngine final : public Engine {
     for (const Plan& plan : *setup_.plans) {
       for (const int cpu : plan.cpus) {
         cpus_[cpu].plan = &plan;
-        program_.set_limits(cpu,
-                            cpus_[cpu].decoder.emplace(plan.layout).limits(setup.overhead_budget));
+        cpus_[cpu].decoder.emplace(plan.layout, program_.shape());
+        program_.set_limits(cpu, cpus_[cpu].decoder->limits(setup.overhead_budget));
       }
     }
   }
@@ -75,10 +82,7 @@ class BpfEngine final : public Engine {
       try {
         cpu.collector.emplace(*setup_.syscalls, *cpu.plan, Target::whole_cpu(number),
                               CpuCollector::Switches::kCountedElsewhere);
-        std::vector<int> descriptors = {cpu.collector->descriptor_of(CpuCollector::kPageFaults)};
-        for (std::size_t i = 0; i < cpu.plan->layout.counters.size(); ++i) {
-          descriptors.push_back(cpu.collector->descriptor_of(CpuCollector::kFirstHardware + i));
-        }
+        const auto descriptors = descriptors_of(*cpu.collector, cpu.plan->layout);
         if (!program_.set_events(number, descriptors)) cpu.collector.reset();
       } catch (const Error& error) {
         cpu.collector.reset();

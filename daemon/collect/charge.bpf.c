@@ -3,6 +3,8 @@
 
 #include "collect/charge_abi.h"
 
+#include <linux/bpf.h>
+// after the types that it needs
 #include <bpf/bpf_helpers.h>
 
 // The helper that reads counters is only for programs under a GPL-compatible licence.
@@ -40,14 +42,14 @@ struct task_struct {
 };
 #pragma clang attribute pop
 
-// The loader cuts the maps' values down to counters_per_cpu gains.
+// The loader cuts the maps' values down to the words of `shape`.
 struct charge {
   struct charge_head head;
-  struct bpf_perf_event_value gains[kChargeMostCounters];
+  __u64 gains[kChargeMostWords];
 };
 struct meter {
   struct meter_head head;
-  struct bpf_perf_event_value gains[kChargeMostCounters];
+  __u64 gains[kChargeMostWords];
 };
 
 // A stretch is the time since this CPU was last charged; a slice, since its last switch.
@@ -60,21 +62,29 @@ struct cpu_state {
   __u32 until_timed;
   __u32 started;
   __u32 side;
-  __u64 events;
+  __u32 is_open;
+  __u64 groups;
+  __u64 followers;
   __u64 page_faults;
   // Running means of the time to read all counters and of the rest of the hook, << kMeanBits.
   __u64 mean_read;
   __u64 mean_fixed;
   struct meter_head cost;
   struct pacer pacer;
-  struct bpf_perf_event_value previous[kChargeMostCounters];
+  __u64 previous[kChargeMostWords];
 };
 
 enum { kMeanBits = 5 };
 
-const volatile __u32 counters_per_cpu = 0;
+static const __u64 kFirstErrno = -4095;
 
-// For each CPU, page faults and then its counters.
+// Of the CPUs that have the most.
+const volatile struct {
+  __u32 groups;
+  __u32 followers;
+} shape = {0, 0};
+
+// For each CPU, page faults, then the leaders and then the followers.
 struct {
   __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
   __uint(key_size, sizeof(__u32));
@@ -152,32 +162,39 @@ static __always_inline void record_ancestors(struct charge* entry, struct task_s
 }
 
 static __always_inline __u64 first_event(void) {
-  return (__u64)bpf_get_smp_processor_id() * (counters_per_cpu + 1);
+  return (__u64)bpf_get_smp_processor_id() * (1 + shape.groups + shape.followers);
+}
+
+static __always_inline void advance(struct cpu_state* state, __u32 word, __u64 now, __u64* gains,
+                                    __u64 weight) {
+  if (gains) gains[word] += (now - state->previous[word]) * weight;
+  state->previous[word] = now;
 }
 
 // Faults come in bursts that no sample would get right, and their count is only a word in memory.
 static __always_inline __u64 take_page_faults(struct cpu_state* state) {
-  struct bpf_perf_event_value now;
-  if (bpf_perf_event_read_value(&events, first_event(), &now, sizeof now)) return 0;
-  const __u64 gain = now.counter - state->page_faults;
-  state->page_faults = now.counter;
+  const __s64 now = (__s64)bpf_perf_event_read(&events, first_event());
+  if (now < 0) return 0;
+  const __u64 gain = now - state->page_faults;
+  state->page_faults = now;
   return gain;
 }
 
-// Moves the baseline of every counter, and adds its gain times `weight` to `gains`, if given.
-static __always_inline void read_counters(struct cpu_state* state,
-                                          struct bpf_perf_event_value* gains, __u64 weight) {
-  const __u64 first = first_event() + 1;
-  for (__u32 i = 0; i < counters_per_cpu && i < kChargeMostCounters && i + 1 < state->events; ++i) {
+// Moves the baseline of every counter, and adds its gain times `weight` to `gains`, if given. What
+// a failed read gives must not become the baseline.
+static __always_inline void read_counters(struct cpu_state* state, __u64* gains, __u64 weight) {
+  const __u64 leaders = first_event() + 1;
+  for (__u32 i = 0; i < shape.groups && i < kChargeMostGroups && i < state->groups; ++i) {
     struct bpf_perf_event_value now;
-    // A failed read gives zeros, which must not become the baseline.
-    if (bpf_perf_event_read_value(&events, first + i, &now, sizeof now)) continue;
-    if (gains) {
-      gains[i].counter += (now.counter - state->previous[i].counter) * weight;
-      gains[i].enabled += (now.enabled - state->previous[i].enabled) * weight;
-      gains[i].running += (now.running - state->previous[i].running) * weight;
-    }
-    state->previous[i] = now;
+    if (bpf_perf_event_read_value(&events, leaders + i, &now, sizeof now)) continue;
+    advance(state, kChargeLeaderWords * i, now.counter, gains, weight);
+    advance(state, kChargeLeaderWords * i + 1, now.enabled, gains, weight);
+    advance(state, kChargeLeaderWords * i + 2, now.running, gains, weight);
+  }
+  for (__u32 i = 0; i < shape.followers && i < kChargeMostFollowers && i < state->followers; ++i) {
+    const __u64 now = bpf_perf_event_read(&events, leaders + shape.groups + i);
+    if (now < kFirstErrno)
+      advance(state, kChargeLeaderWords * shape.groups + i, now, gains, weight);
   }
   state->cost.read_ns += state->mean_read >> kMeanBits;
   pacer_note_read(&state->pacer, state->mean_read >> kMeanBits);
@@ -204,7 +221,7 @@ static __always_inline struct charge* end_stretch(struct cpu_state* state, struc
   const __u64 length = now - state->stretch_start;
   entry->head.cpu_ns += length;
   entry->head.switches += state->switches;
-  if (state->events > 0) entry->head.page_faults += take_page_faults(state);
+  if (state->is_open) entry->head.page_faults += take_page_faults(state);
   pacer_note_stretch(&state->pacer, cgroup, length);
   if (state->weight == 0) {
     entry->head.skipped_ns += length;
@@ -227,7 +244,7 @@ static __always_inline void begin_stretch(struct cpu_state* state, __u64 owner, 
 // One read ends a counted stretch and begins the next. Returns whether any was needed.
 static __always_inline int read_between(struct cpu_state* state, struct charge* ended,
                                         __u64 ended_weight) {
-  if (state->events <= 1 || (!ended && state->weight == 0)) return 0;
+  if (state->groups == 0 || (!ended && state->weight == 0)) return 0;
   read_counters(state, ended ? ended->gains : 0, ended_weight);
   return 1;
 }
@@ -305,8 +322,10 @@ int topdown_flush(struct flush_request* request) {
 
   state->started = 1;
   state->side = request->side;
-  if (state->events != request->events) {
-    state->events = request->events;
+  if (state->is_open != request->is_open) {
+    state->is_open = request->is_open;
+    state->groups = request->groups;
+    state->followers = request->followers;
     take_page_faults(state);
     read_counters(state, 0, 0);
   }

@@ -1,13 +1,17 @@
 // What the BPF program and its loader agree on. This header is both C and C++.
 #pragma once
 
-#include <linux/bpf.h>
 #include <linux/types.h>
 
 #include "collect/pacer.h"
 
 enum {
-  kChargeMostCounters = 120,
+  kChargeMostGroups = 24,
+  kChargeMostFollowers = 120,
+  // Gains are a row of words: the count, time enabled and time running of each group's leader, and
+  // then the count of each other member. Times cost a clock read, and a group's are all the same.
+  kChargeLeaderWords = 3,
+  kChargeMostWords = kChargeLeaderWords * kChargeMostGroups + kChargeMostFollowers,
   kChargeAncestors = 12,
 };
 
@@ -20,8 +24,7 @@ struct charge_key {
   __u64 cpu;
 };
 
-// In a map, one bpf_perf_event_value for each counter follows: the counted stretches' gains, each
-// times its weight.
+// In a map, the gains of the counted stretches follow, each times its weight.
 struct charge_head {
   __u64 cpu_ns;
   __u64 switches;
@@ -33,8 +36,8 @@ struct charge_head {
   __u64 ancestors[kChargeAncestors];  // nearest first, then 0
 };
 
-// What the hook has cost one CPU up to its last flush. In a map, one bpf_perf_event_value for each
-// counter follows: what it gained over some of the hook's own reads.
+// What the hook has cost one CPU up to its last flush. In a map, the gains over some of the hook's
+// own reads follow.
 struct meter_head {
   __u64 read_ns;
   __u64 fixed_ns;
@@ -43,7 +46,9 @@ struct meter_head {
 
 // The arguments of the flush.
 struct flush_request {
-  __u64 side;    // the map to fill from now on
-  __u64 events;  // how many to read from now on, page faults first; a change sets their baseline
+  __u64 side;     // the map to fill from now on
+  __u64 is_open;  // whether the CPU has events; a change sets their baseline
+  __u64 groups;
+  __u64 followers;
   struct pacer_limits limits;
 };

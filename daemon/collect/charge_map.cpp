@@ -14,19 +14,25 @@ constexpr std::size_t kBatch = 128;
 
 }  // namespace
 
+void ChargeShape::fit(const Layout& layout) {
+  static_assert(kMostGroups <= kChargeMostGroups && kMostCounters <= kChargeMostFollowers);
+  groups = std::max(groups, layout.groups.size());
+  followers = std::max(followers, layout.counters.size() - layout.groups.size());
+}
+
 std::size_t ChargeShape::value_bytes() const {
-  return sizeof(charge_head) + counters * sizeof(bpf_perf_event_value);
+  return sizeof(charge_head) + words() * sizeof(__u64);
 }
 
 std::size_t ChargeShape::meter_bytes() const {
-  return sizeof(meter_head) + counters * sizeof(bpf_perf_event_value);
+  return sizeof(meter_head) + words() * sizeof(__u64);
 }
 
 std::size_t ChargeShape::entries() const {
   // These are for the default limit on cgroups, and grow with it.
   constexpr std::size_t kCgroups = 2000;
   constexpr std::size_t kPerCpu = 4096;
-  constexpr std::size_t kMostBytes = 24'000'000;
+  constexpr std::size_t kMostBytes = 20'000'000;
   constexpr std::size_t kKernelBytesPerEntry = 96;
   const std::size_t usual =
       std::min(possible_cpus * kPerCpu, kMostBytes / (value_bytes() + kKernelBytesPerEntry));
@@ -34,9 +40,7 @@ std::size_t ChargeShape::entries() const {
 }
 
 ChargeReader::ChargeReader(const ChargeShape& shape)
-    : counters_(shape.counters),
-      keys_(kBatch),
-      values_(kBatch * shape.value_bytes() / sizeof(__u64)) {}
+    : gains_(shape.words()), keys_(kBatch), values_(kBatch * shape.value_bytes() / sizeof(__u64)) {}
 
 void ChargeReader::drain(int map_fd, const ChargeVisitor& visit) {
   const std::size_t words = values_.size() / kBatch;
@@ -49,8 +53,7 @@ void ChargeReader::drain(int map_fd, const ChargeVisitor& visit) {
       throw Error::from_errno(-result, "cannot read the BPF map");
     for (std::size_t i = 0; i < count; ++i) {
       const auto* const head = reinterpret_cast<const charge_head*>(&values_[i * words]);
-      visit(
-          {keys_[i], *head, {reinterpret_cast<const bpf_perf_event_value*>(head + 1), counters_}});
+      visit({keys_[i], *head, {reinterpret_cast<const __u64*>(head + 1), gains_}});
     }
     if (result == -ENOENT) return;
   }

@@ -6,14 +6,22 @@
 #include <vector>
 
 #include "collect/charge_abi.h"
+#include "plan/layout.h"
 
 namespace topdown {
 
 // The sizes of the BPF program's maps on a host.
 struct ChargeShape {
   int possible_cpus = 0;
-  std::size_t counters = 0;  // of the CPUs that have the most
   std::size_t cgroup_limit = 0;
+  std::size_t groups = 0;
+  std::size_t followers = 0;
+
+  // Makes room for the CPUs that count this.
+  void fit(const Layout& layout);
+
+  std::size_t first_follower() const { return kChargeLeaderWords * groups; }
+  std::size_t words() const { return first_follower() + followers; }
 
   std::size_t value_bytes() const;
   std::size_t meter_bytes() const;
@@ -26,13 +34,13 @@ struct ChargeShape {
 struct Charge {
   const charge_key& key;
   const charge_head& head;
-  std::span<const bpf_perf_event_value> gains;
+  std::span<const __u64> gains;
 };
 
 // What the hook has cost one CPU so far.
 struct Meter {
   meter_head cost;
-  std::span<const bpf_perf_event_value> own_gains;
+  std::span<const __u64> own_gains;
 };
 
 using ChargeVisitor = std::function<void(const Charge&)>;
@@ -46,7 +54,7 @@ class ChargeReader {
   void drain(int map_fd, const ChargeVisitor& visit);
 
  private:
-  std::size_t counters_;
+  std::size_t gains_;
   std::vector<charge_key> keys_;
   std::vector<__u64> values_;
 };

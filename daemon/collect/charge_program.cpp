@@ -74,10 +74,10 @@ ChargeProgram::ChargeProgram(const ChargeShape& shape)
   const auto program = [&](const char* name) {
     return bpf_object__find_program_by_name(object_.get(), name);
   };
-  const auto counters = static_cast<__u32>(shape.counters);
-  check(bpf_map__set_initial_value(map(".rodata"), &counters, sizeof counters),
+  const std::array sizes = {static_cast<__u32>(shape.groups), static_cast<__u32>(shape.followers)};
+  check(bpf_map__set_initial_value(map(".rodata"), sizes.data(), sizeof sizes),
         "cannot set a constant");
-  bpf_map__set_max_entries(map("events"), shape.possible_cpus * (counters + 1));
+  bpf_map__set_max_entries(map("events"), shape.possible_cpus * (1 + sizes[0] + sizes[1]));
   bpf_map__set_max_entries(map("meters"), shape.possible_cpus);
   bpf_map__set_value_size(map("meters"), shape.meter_bytes());
   for (bpf_map* const side : {map("side0"), map("side1")}) {
@@ -109,22 +109,31 @@ bool ChargeProgram::flush(int cpu) {
   return true;
 }
 
-bool ChargeProgram::set_events(int cpu, std::span<const int> descriptors) {
+bool ChargeProgram::set_events(int cpu, const Descriptors& descriptors) {
   // The hook stops reading first, or it would subtract an old event's count from a new one's.
-  requests_[cpu].events = 0;
+  flush_request& request = requests_[cpu];
+  request = {.limits = request.limits};
   const bool online = flush(cpu);
-  const std::size_t events = shape_.counters + 1;
-  for (std::size_t i = 0; i < events; ++i) {
-    const auto slot = static_cast<__u32>(cpu * events + i);
-    if (online && i < descriptors.size()) {
-      check(bpf_map_update_elem(events_fd_, &slot, &descriptors[i], BPF_ANY),
+
+  std::vector<int> fds = {descriptors.page_faults};
+  fds.insert(fds.end(), descriptors.leaders.begin(), descriptors.leaders.end());
+  fds.resize(1 + shape_.groups, -1);
+  fds.insert(fds.end(), descriptors.followers.begin(), descriptors.followers.end());
+  fds.resize(1 + shape_.groups + shape_.followers, -1);
+  for (std::size_t i = 0; i < fds.size(); ++i) {
+    const auto slot = static_cast<__u32>(cpu * fds.size() + i);
+    if (online && fds[i] >= 0) {
+      check(bpf_map_update_elem(events_fd_, &slot, &fds[i], BPF_ANY),
             "cannot hand an event to the BPF program");
     } else {
       bpf_map_delete_elem(events_fd_, &slot);
     }
   }
-  if (!online) return false;
-  requests_[cpu].events = descriptors.size();
+  if (!online || descriptors.page_faults < 0) return online;
+  request = {.is_open = 1,
+             .groups = descriptors.leaders.size(),
+             .followers = descriptors.followers.size(),
+             .limits = request.limits};
   return flush(cpu);
 }
 
@@ -136,7 +145,7 @@ void ChargeProgram::flush(const std::vector<int>& online) {
 Meter ChargeProgram::meter(int cpu) {
   check(bpf_map_lookup_elem(meters_fd_, &cpu, meter_.data()), "cannot read the hook's cost");
   const auto* const head = reinterpret_cast<const meter_head*>(meter_.data());
-  return {*head, {reinterpret_cast<const bpf_perf_event_value*>(head + 1), shape_.counters}};
+  return {*head, {reinterpret_cast<const __u64*>(head + 1), shape_.words()}};
 }
 
 }  // namespace topdown

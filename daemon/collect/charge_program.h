@@ -18,9 +18,17 @@ class ChargeProgram {
   // Throws Error, with the kernel's reason, if it is refused.
   explicit ChargeProgram(const ChargeShape& shape);
 
-  // Makes the hook on `cpu` read these events from now on, page faults first; none lets go of the
-  // earlier ones. Returns false if the CPU is offline.
-  bool set_events(int cpu, std::span<const int> descriptors);
+  const ChargeShape& shape() const { return shape_; }
+
+  struct Descriptors {
+    int page_faults = -1;
+    std::vector<int> leaders;
+    std::vector<int> followers;  // group by group
+  };
+
+  // Makes the hook on `cpu` read these events from now on; none lets go of the earlier ones.
+  // Returns false if the CPU is offline.
+  bool set_events(int cpu, const Descriptors& descriptors);
 
   // From the next flush on.
   void set_limits(int cpu, const pacer_limits& limits) { requests_[cpu].limits = limits; }

@@ -27,6 +27,7 @@ struct Sample {
   explicit Sample(const charge_head& head) {
     const double counted_ns = gain(head.cpu_ns - head.skipped_ns);
     const double weighted_ns = gain(head.weighted_ns);
+    if (head.skipped_ns == 0 && head.weighted_ns == head.cpu_ns) return;
     if (head.skipped_ns > 0) counted = counted_ns / gain(head.cpu_ns);
     if (weighted_ns == 0) return;
     unweight = counted_ns / weighted_ns;
@@ -47,17 +48,36 @@ struct Sample {
 
 }  // namespace
 
-CpuDecoder::CpuDecoder(const Layout& layout)
-    : layout_(&layout), own_rates_(layout.counters.size()), times_(layout.groups.size()) {}
+double CpuDecoder::Group::enabled_ns(std::span<const __u64> gains) const {
+  return gain(gains[members[0].word + 1]);
+}
+
+double CpuDecoder::Group::running_ns(std::span<const __u64> gains) const {
+  return std::min(gain(gains[members[0].word + 2]), enabled_ns(gains));
+}
+
+CpuDecoder::CpuDecoder(const Layout& layout, const ChargeShape& shape)
+    : counters_(layout.counters.size()) {
+  std::size_t follower = shape.first_follower();
+  for (const Counters& counters : layout.groups) {
+    const std::size_t leader = kChargeLeaderWords * groups_.size();
+    Group& group = groups_.emplace_back();
+    for (const std::size_t counter : counters) {
+      group.members.push_back({counter, group.members.empty() ? leader : follower++});
+    }
+  }
+}
 
 void CpuDecoder::begin_interval(const Meter& meter) {
   cost_before_ = std::exchange(cost_, meter.cost);
-  for (std::size_t i = 0; i < own_rates_.size(); ++i) {
-    const auto& own = meter.own_gains[i];
-    if (gain(own.running) > 0) own_rates_[i] = gain(own.counter) / gain(own.running);
-  }
-  std::fill(times_.begin(), times_.end(), GroupTimes{});
   has_skipped_ = false;
+  for (Group& group : groups_) {
+    group.times = {};
+    const double running_ns = group.running_ns(meter.own_gains);
+    if (running_ns == 0) continue;
+    for (Member& member : group.members)
+      member.own_rate = gain(meter.own_gains[member.word]) / running_ns;
+  }
 }
 
 Reading CpuDecoder::decode(const Charge& charge, Scratch& scratch) {
@@ -66,22 +86,20 @@ Reading CpuDecoder::decode(const Charge& charge, Scratch& scratch) {
   const double cpu_seconds = gain(head.cpu_ns) * kSecondsPerNanosecond;
   has_skipped_ |= head.skipped_ns > 0;
 
-  for (std::size_t i = 0; i < times_.size(); ++i) {
-    const Counters& group = layout_->groups[i];
-    // The members are read one after another, so only the leader's times are the same for all.
-    const double enabled_ns = gain(charge.gains[group[0]].enabled);
-    const double running_ns = std::min(gain(charge.gains[group[0]].running), enabled_ns);
-    times_[i].enabled += enabled_ns;
-    times_[i].running += running_ns;
+  for (Group& group : groups_) {
+    const double enabled_ns = group.enabled_ns(charge.gains);
+    const double running_ns = group.running_ns(charge.gains);
+    group.times.enabled += enabled_ns;
+    group.times.running += running_ns;
 
     const double to_seconds = sample.unweight * kSecondsPerNanosecond;
     const double enabled =
         sample.counted > 0 ? enabled_ns * to_seconds / sample.counted : cpu_seconds;
     const double running = sample.counted > 0 ? running_ns * to_seconds : 0;
-    for (const std::size_t counter : group) {
-      scratch.counts[counter] = {
-          sample.value(gain(charge.gains[counter].counter), running_ns, own_rates_[counter]),
-          enabled, running};
+    for (const Member& member : group.members) {
+      scratch.counts[member.counter] = {
+          sample.value(gain(charge.gains[member.word]), running_ns, member.own_rate), enabled,
+          running};
     }
   }
   std::copy_n(head.ancestors, scratch.ancestors.size(), scratch.ancestors.begin());
@@ -91,7 +109,7 @@ Reading CpuDecoder::decode(const Charge& charge, Scratch& scratch) {
           .cpu_seconds = cpu_seconds,
           .context_switches = gain(head.switches),
           .page_faults = gain(head.page_faults),
-          .counts = std::span(scratch.counts).first(own_rates_.size())};
+          .counts = std::span(scratch.counts).first(counters_)};
 }
 
 Overhead CpuDecoder::overhead(double seconds) const {
@@ -103,9 +121,9 @@ Overhead CpuDecoder::overhead(double seconds) const {
 pacer_limits CpuDecoder::limits(std::optional<double> budget) const {
   // Multiplexing takes its part of the coverage first. A group that it starves is past helping.
   double least_coverage = 1;
-  for (const GroupTimes& group : times_) {
-    if (!Count{0, group.enabled, group.running}.can_be_scaled()) continue;
-    least_coverage = std::min(least_coverage, group.running / group.enabled);
+  for (const Group& group : groups_) {
+    if (!group.times.can_be_scaled()) continue;
+    least_coverage = std::min(least_coverage, group.times.running / group.times.enabled);
   }
   return {static_cast<__u64>(std::ldexp(budget.value_or(0) * kAimOfBudget, kPacerRateBits)),
           static_cast<__u64>(std::max(static_cast<int>(kPacerMostOneIn) * least_coverage, 1.0))};

@@ -20,8 +20,7 @@ class CpuDecoder {
     std::array<CgroupId, kChargeAncestors> ancestors;
   };
 
-  // The layout must outlive the decoder.
-  explicit CpuDecoder(const Layout& layout);
+  CpuDecoder(const Layout& layout, const ChargeShape& shape);
 
   // Call for each interval, before its charges.
   void begin_interval(const Meter& meter);
@@ -36,17 +35,25 @@ class CpuDecoder {
   pacer_limits limits(std::optional<double> budget) const;
 
  private:
-  struct GroupTimes {
-    double enabled = 0;
-    double running = 0;
+  struct Member {
+    std::size_t counter = 0;  // in the layout
+    std::size_t word = 0;     // among the gains
+    // Its gain for each nanosecond that it runs during the hook's reading, once that is known.
+    std::optional<double> own_rate;
+  };
+  struct Group {
+    std::vector<Member> members;  // leader first
+    Count times;                  // of the interval, weighted
+
+    double enabled_ns(std::span<const __u64> gains) const;
+    double running_ns(std::span<const __u64> gains) const;
   };
 
-  const Layout* layout_;
+  std::size_t counters_;
+  std::vector<Group> groups_;
   meter_head cost_before_{};
   meter_head cost_{};
-  // By counter: its gain for each nanosecond that it runs during the hook's reading, once known.
-  std::vector<std::optional<double>> own_rates_;
-  std::vector<GroupTimes> times_;
+
   bool has_skipped_ = false;
 };
 

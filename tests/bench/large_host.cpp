@@ -49,6 +49,12 @@ Plan sapphire_rapids(int level) {
   return plan;
 }
 
+ChargeShape shape_for(const Layout& layout) {
+  ChargeShape shape{kCpus, kCgroups};
+  shape.fit(layout);
+  return shape;
+}
+
 // The kernel says what each map takes. Those for each CPU were made for this machine's CPUs.
 double map_bytes() {
   double bytes = 0;
@@ -69,12 +75,12 @@ class LargeHost {
  public:
   explicit LargeHost(int level)
       : plans_(std::make_shared<std::vector<Plan>>(1, sapphire_rapids(level))),
-        shape_{kCpus, layout().counters.size(), kCgroups},
+        shape_(shape_for(layout())),
         program_(shape_),
         map_bytes_(map_bytes()),
         map_(bpf_map_create(BPF_MAP_TYPE_HASH, nullptr, sizeof(charge_key), shape_.value_bytes(),
                             shape_.entries(), nullptr)),
-        decoders_(kCpus, CpuDecoder(layout())) {
+        decoders_(kCpus, CpuDecoder(layout(), shape_)) {
     weigh_events();
     accountant_.change_plans(plans_, kCpus);
     roster_.apply({CgroupChange::Kind::kFound, kRoot, 0, "/"}, 0);
@@ -87,7 +93,7 @@ class LargeHost {
     fmt::print(
         "  {} counters. Kernel memory: {:.1f} MB of maps with room for {} pairs, {:.1f} MB of "
         "events\n",
-        shape_.counters, map_bytes_ / 1e6, shape_.entries(), event_bytes_ / 1e6);
+        layout().counters.size(), map_bytes_ / 1e6, shape_.entries(), event_bytes_ / 1e6);
   }
 
   void print_time(std::size_t running) {
@@ -139,12 +145,17 @@ class LargeHost {
                        .switches = 50,
                        .weighted_ns = kNanoseconds,
                        .ancestors = {kRoot}};
-      std::array<bpf_perf_event_value, kChargeMostCounters> gains{};
+      std::array<__u64, kChargeMostWords> gains{};
     } value;
     const auto rates = testing::golden_cove_rates();
-    for (std::size_t i = 0; i < shape_.counters; ++i) {
-      const double count = rates.at(layout().counters[i].config[0]) * kNanoseconds / 1e9;
-      value.gains[i] = {static_cast<__u64>(count), kNanoseconds, kNanoseconds};
+    value.gains.fill(kNanoseconds);
+    std::size_t follower = shape_.first_follower();
+    for (std::size_t group = 0; group < shape_.groups; ++group) {
+      const Counters& counters = layout().groups[group];
+      for (const std::size_t counter : counters) {
+        value.gains[counter == counters[0] ? kChargeLeaderWords * group : follower++] =
+            static_cast<__u64>(rates.at(layout().counters[counter].config[0]) * kNanoseconds / 1e9);
+      }
     }
     for (std::size_t pair = 0; pair < running * kCpusEach; ++pair) {
       const charge_key key{kRoot + 1 + pair / kCpusEach, pair % kCpus};

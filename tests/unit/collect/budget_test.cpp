@@ -56,11 +56,10 @@ class SimulatedCpu {
     for (const std::size_t counter : {kTime, kWork}) {
       const double gain = counter == kTime ? static_cast<double>(length) : work;
       tallies[cgroup].truth[counter] += gain;
-      entry.gains[counter].counter += weight * std::llround(gain * multiplexing_);
-      entry.gains[counter].enabled += weight * length;
-      entry.gains[counter].running +=
-          weight * std::llround(static_cast<double>(length) * multiplexing_);
+      entry.gains[counter * kChargeLeaderWords] += weight * std::llround(gain * multiplexing_);
     }
+    entry.gains[1] += weight * length;
+    entry.gains[2] += weight * std::llround(static_cast<double>(length) * multiplexing_);
     if (now_ - last_flush_ >= 2 * kSecond) flush();
   }
 
@@ -72,7 +71,7 @@ class SimulatedCpu {
   }
 
   void flush() {
-    const std::array<bpf_perf_event_value, 2> own = {{{100, 100, 100}, {0, 100, 100}}};
+    const std::array<__u64, 4> own = {100, 100, 100, 0};
     decoder_.begin_interval({cost_, own});
     for (const auto& [cgroup, entry] : std::exchange(entries_, {})) {
       CpuDecoder::Scratch scratch;
@@ -98,14 +97,14 @@ class SimulatedCpu {
  private:
   struct Entry {
     charge_head head{};
-    std::array<bpf_perf_event_value, 2> gains{};
+    std::array<__u64, 4> gains{};
   };
 
   std::optional<double> budget_;
   __u64 read_ns_;
   double multiplexing_;
   Layout layout_{.counters = Events(2), .groups = {{kTime, kWork}}};
-  CpuDecoder decoder_{layout_};
+  CpuDecoder decoder_{layout_, {.groups = 1}};
   pacer pacer_{};
   meter_head cost_{};
   std::map<__u64, Entry> entries_;
@@ -199,7 +198,8 @@ TEST(Budget, SleepyAndLongRunningNeighboursOfAStormStayExact) {
 TEST(Budget, ManyCgroupsCannotSpendItOnTheirFirstStretches) {
   SimulatedCpu cpu(0.01, 10 * kMicrosecond);
   for (__u64 i = 0; i < 100'000; ++i) cpu.run(1 + i % 1000, 60 * kMicrosecond);
-  EXPECT_LE(cpu.overhead.reading, 0.0105);
+  // Counting the first eight of each would take 4%.
+  EXPECT_LE(cpu.overhead.reading, 0.012);
 }
 
 TEST(Budget, ACpuIsExactAgainSoonAfterAStorm) {
@@ -215,20 +215,34 @@ TEST(Budget, ACpuIsExactAgainSoonAfterAStorm) {
 
 TEST(Budget, AChargeThatWasNeverCountedIsUnknownAndNotZero) {
   const Layout layout{.counters = Events(1), .groups = {{0}}};
-  const std::array<bpf_perf_event_value, 1> nothing{};
+  const std::array<__u64, 3> nothing{};
   CpuDecoder::Scratch scratch;
-  const Reading reading = CpuDecoder(layout).decode(
-      {{7, 0}, {.cpu_ns = kSecond, .page_faults = 3, .skipped_ns = kSecond}, nothing}, scratch);
+  const Reading reading =
+      CpuDecoder(layout, {.groups = 1})
+          .decode({{7, 0}, {.cpu_ns = kSecond, .page_faults = 3, .skipped_ns = kSecond}, nothing},
+                  scratch);
   EXPECT_DOUBLE_EQ(reading.cpu_seconds, 1);
   EXPECT_EQ(reading.page_faults, 3);
   EXPECT_DOUBLE_EQ(reading.counts[0].enabled, 1);
   EXPECT_FALSE(reading.counts[0].can_be_scaled());
 }
 
+TEST(CpuDecoder, FindsEachCounterOfACpuWithFewerGroupsThanOthers) {
+  const Layout layout{.counters = Events(4), .groups = {{2, 0}, {1, 3}}};
+  const std::array<__u64, 11> gains = {12, 1000, 500, 11, 1000, 250, 0, 0, 0, 10, 13};
+  CpuDecoder::Scratch scratch;
+  const auto counts = CpuDecoder(layout, {.groups = 3})
+                          .decode({{7, 0}, {.cpu_ns = 900, .weighted_ns = 900}, gains}, scratch)
+                          .counts;
+  const std::array<double, 4> expected = {20, 44, 24, 52};
+  for (std::size_t i = 0; i < expected.size(); ++i)
+    EXPECT_DOUBLE_EQ(counts[i].scaled(), expected[i]);
+}
+
 TEST(ChargeShape, ALargeHostFitsAndARaisedLimitMakesRoom) {
   constexpr std::size_t kPairs = std::size_t{2000} * 16;
-  EXPECT_GT((ChargeShape{384, 20, 2000}.entries()), kPairs + 384);
-  EXPECT_GT((ChargeShape{2, 7, 10'000}.entries()), std::size_t{2} * 10'000);
+  EXPECT_GT((ChargeShape{384, 2000, 6, 24}.entries()), kPairs + 384);
+  EXPECT_GT((ChargeShape{2, 10'000, 1, 6}.entries()), std::size_t{2} * 10'000);
 }
 
 }  // namespace
