@@ -11,7 +11,7 @@ add_custom_command(
           -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=. -I${PROJECT_SOURCE_DIR}/daemon ${bpf_includes}
           -c ${bpf_source} -o ${bpf_object}
   DEPENDS ${bpf_source} ${PROJECT_SOURCE_DIR}/daemon/collect/charge_abi.h
-          ${PROJECT_SOURCE_DIR}/daemon/collect/pacer.h
+          ${PROJECT_SOURCE_DIR}/daemon/collect/pacer.h ${PROJECT_SOURCE_DIR}/daemon/collect/task.bpf.h
   COMMAND_EXPAND_LISTS VERBATIM)
 set_source_files_properties(collect/charge_program.cpp PROPERTIES
   OBJECT_DEPENDS ${bpf_object}

@@ -1,46 +1,10 @@
 // Charges each CPU's counters to the cgroup that ran there. One CPU's hook and flush never
 // overlap: the hook runs with interrupts off, and the flush in an interrupt or without preemption.
 
-#include "collect/charge_abi.h"
-
-#include <linux/bpf.h>
-// after the types that it needs
-#include <bpf/bpf_helpers.h>
+#include "collect/task.bpf.h"
 
 // The helper that reads counters is only for programs under a GPL-compatible licence.
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-// Only the fields in use; the loader finds their offsets in the running kernel's BTF.
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct kernfs_node {
-  __u64 id;
-};
-struct cgroup_subsys_state {
-  struct cgroup* cgroup;
-  struct cgroup_subsys_state* parent;
-};
-struct cgroup {
-  struct cgroup_subsys_state self;
-  struct kernfs_node* kn;
-};
-struct css_set {
-  struct cgroup* dfl_cgrp;
-};
-struct rq {
-  __u64 clock_task;
-};
-struct cfs_rq {
-  struct rq* rq;
-};
-struct sched_entity {
-  struct cfs_rq* cfs_rq;
-};
-struct task_struct {
-  int pid;
-  struct sched_entity se;
-  struct css_set* cgroups;
-};
-#pragma clang attribute pop
 
 // The loader cuts the maps' values down to the words of `shape`.
 struct charge {
@@ -51,6 +15,15 @@ struct meter {
   struct meter_head head;
   __u64 gains[kChargeMostWords];
 };
+
+// Skipped stretches of one cgroup, which the flush adds to its entry.
+struct tab {
+  __u64 cgroup;
+  __u64 cpu_ns;
+  __u64 stretches;
+};
+
+enum { kMeanBits = 5, kTabBits = 6 };
 
 // A stretch is the time since this CPU was last charged; a slice, since its last switch.
 struct cpu_state {
@@ -66,15 +39,15 @@ struct cpu_state {
   __u64 groups;
   __u64 followers;
   __u64 page_faults;
+  __u64 task_faults;  // of the task that began a skipped stretch
   // Running means of the time to read all counters and of the rest of the hook, << kMeanBits.
   __u64 mean_read;
   __u64 mean_fixed;
   struct meter_head cost;
   struct pacer pacer;
+  struct tab tabs[1 << kTabBits];
   __u64 previous[kChargeMostWords];
 };
-
-enum { kMeanBits = 5 };
 
 static const __u64 kFirstErrno = -4095;
 
@@ -120,15 +93,6 @@ struct {
   __uint(value_size, sizeof(struct charge));
 } side0 SEC(".maps"), side1 SEC(".maps");
 
-static __always_inline __u64 key_of(struct task_struct* task) {
-  return task->pid == 0 ? kChargeIdle : task->cgroups->dfl_cgrp->kn->id;
-}
-
-// The clock behind cpu.stat, which leaves out the time that a hypervisor steals.
-static __always_inline __u64 task_clock(struct task_struct* task) {
-  return task->se.cfs_rq->rq->clock_task;
-}
-
 static __always_inline void* only_value_of(void* array) {
   const __u32 first = 0;
   return bpf_map_lookup_elem(array, &first);
@@ -150,15 +114,6 @@ static __always_inline struct charge* entry_in(void* side, __u64 cgroup) {
 
 static __always_inline struct charge* entry_for(const struct cpu_state* state, __u64 cgroup) {
   return state->side ? entry_in(&side1, cgroup) : entry_in(&side0, cgroup);
-}
-
-// The cgroup may be gone before user space has seen it.
-static __always_inline void record_ancestors(struct charge* entry, struct task_struct* task) {
-  struct cgroup_subsys_state* above = task->cgroups->dfl_cgrp->self.parent;
-  for (int i = 0; i < kChargeAncestors && above; ++i) {
-    entry->head.ancestors[i] = above->cgroup->kn->id;
-    above = above->parent;
-  }
 }
 
 static __always_inline __u64 first_event(void) {
@@ -200,6 +155,41 @@ static __always_inline void read_counters(struct cpu_state* state, __u64* gains,
   pacer_note_read(&state->pacer, state->mean_read >> kMeanBits);
 }
 
+static __always_inline struct tab* tab_for(struct cpu_state* state, __u64 cgroup) {
+  return &state->tabs[pacer_hash(cgroup) >> (64 - kTabBits)];
+}
+
+// The usual end of a stretch in a storm, without a call: it was skipped, and its one task has had
+// no page fault. A task counts a fault only when it is over, so one that may be inside a fault is
+// out.
+static __always_inline int put_on_tab(struct cpu_state* state, struct task_struct* task,
+                                      int preempted, __u64 now) {
+  struct tab* const tab = tab_for(state, state->owner);
+  if (state->weight != 0 || state->owner == kChargeIdle || state->switches != 1 ||
+      tab->cgroup != state->owner || preempted || faults_of(task) != state->task_faults ||
+      waits_for_io(task)) {
+    return 0;
+  }
+  tab->cpu_ns += now - state->stretch_start;
+  ++tab->stretches;
+  pacer_note_stretch(&state->pacer, state->owner, now - state->stretch_start);
+  return 1;
+}
+
+static __always_inline void settle_tabs(struct cpu_state* state) {
+  for (int i = 0; i < 1 << kTabBits; ++i) {
+    struct tab* const tab = &state->tabs[i];
+    struct charge* const entry = tab->cgroup == kChargeIdle ? 0 : entry_for(state, tab->cgroup);
+    if (entry) {
+      entry->head.cpu_ns += tab->cpu_ns;
+      entry->head.skipped_ns += tab->cpu_ns;
+      entry->head.switches += tab->stretches;
+    }
+    state->cost.fixed_ns += (tab->stretches * state->mean_fixed) >> kMeanBits;
+    *tab = (struct tab){0};
+  }
+}
+
 // Charges all but the counters. Returns the entry that is owed those, if the stretch was counted.
 static __always_inline struct charge* end_stretch(struct cpu_state* state, struct task_struct* task,
                                                   __u64 now) {
@@ -215,8 +205,10 @@ static __always_inline struct charge* end_stretch(struct cpu_state* state, struc
   if (!entry) {
     entry = entry_for(state, kChargeOverflow);
     if (!entry) return 0;
-  } else if (cgroup == own && !entry->head.ancestors[0]) {
-    record_ancestors(entry, task);
+  } else {
+    if (cgroup == own && !entry->head.ancestors[0]) record_ancestors(&entry->head, task);
+    struct tab* const tab = tab_for(state, cgroup);
+    if (state->weight == 0 && tab->cgroup == kChargeIdle) tab->cgroup = cgroup;
   }
   const __u64 length = now - state->stretch_start;
   entry->head.cpu_ns += length;
@@ -233,12 +225,14 @@ static __always_inline struct charge* end_stretch(struct cpu_state* state, struc
   return entry;
 }
 
-static __always_inline void begin_stretch(struct cpu_state* state, __u64 owner, __u64 now) {
+static __always_inline void begin_stretch(struct cpu_state* state, struct task_struct* task,
+                                          __u64 owner, __u64 now) {
   state->owner = owner;
   state->stretch_start = now;
   state->slice_start = now;
   state->switches = 0;
   state->weight = owner == kChargeIdle ? 0 : pacer_choose(&state->pacer, owner, now);
+  if (state->weight == 0) state->task_faults = faults_of(task);
 }
 
 // One read ends a counted stretch and begins the next. Returns whether any was needed.
@@ -266,6 +260,7 @@ static __always_inline void add_to_mean(__u64* mean, __u64 sample) {
 // The tracepoint's arguments are (preempt, prev, next).
 SEC("tp_btf/sched_switch")
 int topdown_switch(struct task_struct** arguments) {
+  const int preempted = arguments[0] != 0;
   struct task_struct* const outgoing = arguments[1];
   struct task_struct* const incoming = arguments[2];
   struct cpu_state* const state = only_value_of(&states);
@@ -276,12 +271,15 @@ int topdown_switch(struct task_struct** arguments) {
   ++state->switches;
   const __u64 now = task_clock(outgoing);
   const __u64 next = key_of(incoming);
-  const int changes = next != state->owner || next != key_of(outgoing);
+  const __u64 own = key_of(outgoing);
+  const int changes = next != state->owner || next != own;
   const __u64 ended_weight = state->weight;
   struct charge* ended = 0;
   if (changes) {
-    ended = end_stretch(state, outgoing, now);
-    begin_stretch(state, next, now);
+    if (own != state->owner || !put_on_tab(state, outgoing, preempted, now)) {
+      ended = end_stretch(state, outgoing, now);
+    }
+    begin_stretch(state, incoming, next, now);
   } else {
     state->slice_start = now;
   }
@@ -317,9 +315,10 @@ int topdown_flush(struct flush_request* request) {
   state->pacer.limits.most_one_in = request->limits.most_one_in;
   state->pacer.random ^= bpf_get_prandom_u32();
   pacer_begin_interval(&state->pacer);
-  begin_stretch(state, key_of(task), now);
+  begin_stretch(state, task, key_of(task), now);
   read_between(state, ended, ended_weight);
 
+  settle_tabs(state);
   state->started = 1;
   state->side = request->side;
   if (state->is_open != request->is_open) {

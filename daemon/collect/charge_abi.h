@@ -1,6 +1,7 @@
 // What the BPF program and its loader agree on. This header is both C and C++.
 #pragma once
 
+#include <linux/bpf.h>
 #include <linux/types.h>
 
 #include "collect/pacer.h"

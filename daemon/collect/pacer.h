@@ -9,7 +9,7 @@
 
 enum {
   kPacerRateBits = 20,
-  kPacerGraceNs = 250 * 1000 * 1000,  // a burst may spend the budget of this long in advance
+  kPacerGraceNs = 500 * 1000 * 1000,  // a burst may spend the budget of this long in advance
   kPacerMostOneIn = 32,
   // A window is counted as a whole, which saves the read that each lone stretch would need first.
   kPacerWindowStretches = 32,
@@ -46,8 +46,13 @@ PACER_FUNCTION __u32 pacer_random(struct pacer* pacer) {
   return (__u32)(pacer->random >> 32);
 }
 
+// Its high bits are the good ones.
+PACER_FUNCTION __u64 pacer_hash(__u64 cgroup) {
+  return cgroup * 0x9e3779b97f4a7c15ULL;
+}
+
 PACER_FUNCTION __u8* pacer_favours_of(struct pacer* pacer, __u64 cgroup) {
-  return &pacer->favoured[(cgroup * 0x9e3779b97f4a7c15ULL) >> (64 - kPacerSlotBits)];
+  return &pacer->favoured[pacer_hash(cgroup) >> (64 - kPacerSlotBits)];
 }
 
 PACER_FUNCTION __u64 pacer_earned(const struct pacer* pacer, __u64 nanoseconds) {
@@ -63,7 +68,7 @@ PACER_FUNCTION void pacer_open_window(struct pacer* pacer, __u64 now) {
   const __u64 earned = pacer_earned(pacer, now - pacer->window_start);
   const __u64 grace = pacer_earned(pacer, kPacerGraceNs);
   __u64 debt = pacer_repay(pacer->debt_ns, earned);
-  if (debt > 2 * grace) debt = 2 * grace;
+  if (debt > grace + grace / 2) debt = grace + grace / 2;
   pacer->debt_ns = debt;
   pacer->favour_debt_ns = pacer_repay(pacer->favour_debt_ns, earned / 4);
   pacer->window_start = now;
@@ -72,7 +77,7 @@ PACER_FUNCTION void pacer_open_window(struct pacer* pacer, __u64 now) {
   pacer->one_in = 1;
   pacer->window_weight = 1;
   if (debt <= grace) return;
-  pacer->one_in = 1 + (debt - grace) * (pacer->limits.most_one_in - 1) / grace;
+  pacer->one_in = 1 + (debt - grace) * (pacer->limits.most_one_in - 1) / (grace / 2);
   pacer->window_weight = pacer_random(pacer) % pacer->one_in == 0 ? pacer->one_in : 0;
 }
 
