@@ -10,6 +10,7 @@
 #include "http/gzip.h"
 #include "page/page.h"
 #include "serve/api.h"
+#include "serve/body_memory.h"
 #include "serve/exposition.h"
 #include "serve/recording.h"
 
@@ -64,6 +65,10 @@ std::string subtree_of(const Request& request) {
 }
 
 }  // namespace
+
+Routes::Routes(Orders orders) : orders_(std::move(orders)) {
+  give_freed_bodies_back();
+}
 
 void Routes::publish(std::shared_ptr<const Snapshot> snapshot) {
   const std::lock_guard lock(mutex_);
@@ -141,6 +146,7 @@ Response Routes::focus(const Request& request, const Snapshot& snapshot) const {
 }
 
 Response Routes::metrics(const std::shared_ptr<const Snapshot>& snapshot, bool gzipped) {
+  // The old bodies go first, so that there are never two.
   if (rendered_.of.lock() != snapshot) rendered_ = {snapshot};
   if (!rendered_.metrics) {
     rendered_.metrics = std::make_shared<const std::string>(render_metrics(*snapshot));

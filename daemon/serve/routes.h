@@ -13,7 +13,7 @@ namespace topdown {
 // Answers requests from the latest snapshot, so that none ever touches a counter.
 class Routes {
  public:
-  explicit Routes(Orders orders = {}) : orders_(std::move(orders)) {}
+  explicit Routes(Orders orders = {});
 
   // Any thread may publish. Only one may call answer() and its streams.
   void publish(std::shared_ptr<const Snapshot> snapshot);

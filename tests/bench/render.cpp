@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "http/gzip.h"
 #include "serve/api.h"
+#include "serve/body_memory.h"
 #include "serve/cgroup_families.h"
 #include "serve/exposition.h"
 #include "serve/status_families.h"
@@ -134,6 +135,7 @@ void run(int rounds, std::size_t containers) {
 int main(int argc, char** argv) {
   try {
     if (argc != 2) throw topdown::Error("usage: render ROUNDS");
+    topdown::give_freed_bodies_back();  // as in the daemon
     for (const std::size_t containers : {1000, 10'000})
       topdown::run(std::stoi(argv[1]), containers);
   } catch (const std::exception& error) {

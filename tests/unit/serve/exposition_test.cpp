@@ -11,8 +11,10 @@
 #include <set>
 #include <sstream>
 
+#include "http/gzip.h"
 #include "serve/cgroup_families.h"
 #include "serve/cgroup_text.h"
+#include "serve/routes.h"
 #include "serve/status_families.h"
 
 namespace topdown::testing {
@@ -234,6 +236,26 @@ TEST(Exposition, SumsSwitchesOverPmusAndHoldsNewTotalsAtZero) {
           R"(topdown_context_switches_total{cgroup="/new"} 0)"));
   snapshot.status.disabled.fill(true);
   EXPECT_EQ(cgroup_text(snapshot, "rest"), "rest");
+}
+
+TEST(Exposition, IsRenderedAndPackedOnceForEachSnapshot) {
+  Routes routes;
+  const auto scrape = [&](bool gzipped) {
+    return routes.answer({.method = "GET", .path = "/metrics", .accepts_gzip = gzipped}).body;
+  };
+  std::weak_ptr<const std::string> earlier;
+  for (std::uint64_t seed = 0; seed < 3; ++seed) {
+    const auto snapshot = std::make_shared<Snapshot>(Chance(seed).snapshot());
+    routes.publish(snapshot);
+    const auto packed = scrape(true);
+    const auto plain = scrape(false);
+    EXPECT_TRUE(plain->starts_with(steady_body(*snapshot)));
+    EXPECT_EQ(*packed, gzip(*plain));
+    EXPECT_EQ(scrape(true), packed);
+    EXPECT_EQ(scrape(false), plain);
+    EXPECT_TRUE(earlier.expired());
+    earlier = plain;
+  }
 }
 
 }  // namespace
