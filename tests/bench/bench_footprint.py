@@ -1,7 +1,7 @@
 """CPU time, memory and descriptors with 1,000 containers that all run, and with 10,000.
 
 The contenders run side by side at an interval of 2 s, so a round is one interval of each, in turn.
-First nothing is asked of them; then the daemons are scraped in every way in each interval.
+First nothing is asked of them; then each new snapshot is fetched plain, gzipped and as JSON.
 """
 import contextlib
 import ctypes
@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import time
 import uuid
+from collections import Counter
 from pathlib import Path
 from statistics import median
 
@@ -65,31 +66,39 @@ def megabytes(pid, field):
     return int(status[field].split()[0]) * 1024 / 1e6
 
 
-def cpu_per_round(running, rounds, ask=lambda contender: None):
+def cpu_per_interval(running):
     def read():
         return {name: cpu_milliseconds(each.process.pid) for name, each in running.items()}
 
     marks, began = [read()], time.monotonic()
-    for turn in range(1, rounds + 1):
-        for contender in running.values():
-            ask(contender)
+    for turn in range(1, ROUNDS + 1):
         time.sleep(max(began + turn * INTERVAL - time.monotonic(), 0))
         marks.append(read())
     return {name: [after[name] - before[name] for before, after in zip(marks, marks[1:])]
             for name in running}
 
 
-def scrape_in_every_way(daemon):
+def cpu_of_scrapes(daemon):
+    """For a new snapshot, asked for in every way."""
+    with daemon.request("/v1/watch?cgroup=/nothing") as lines:
+        for _ in range(2):
+            lines.readline()
+    before = cpu_milliseconds(daemon.process.pid)
     for path, encoding in ("/metrics", "identity"), ("/metrics", "gzip"), ("/v1/snapshot", ""):
         with daemon.request(path, headers={"Accept-Encoding": encoding}) as response:
             assert response.status == 200 and response.read()
+    return cpu_milliseconds(daemon.process.pid) - before
 
 
-def describe_scrape(daemon, count):
-    """Also checks that every container has its names, and ran in the last interval."""
+def demand_all_measured(daemon, count):
+    """A daemon that missed cgroups, or their names, would look cheap."""
     rows = daemon.json("/v1/snapshot")["cgroups"]
     measured = {row["cgroup"] for row in rows if "level1" in row and "pod" in row["labels"]}
-    assert len(measured) > 0.99 * count, f"{len(measured)} of {count} cgroups have shares"
+    notes = Counter(note for row in rows for note in row["notes"])
+    assert len(measured) > 0.99 * count, f"{len(measured)} of {count} have shares: {notes}"
+
+
+def describe_scrape(daemon):
     packed = daemon.request("/metrics", headers={"Accept-Encoding": "gzip"}).read()
     text = gzip.decompress(packed)
     series = text.count(b"\n") - text.count(b"\n#") - 1
@@ -107,16 +116,18 @@ def measure(events, names, count):
             events.daemon(name, cgroups, f"{INTERVAL}s")) for name in names}
         daemons = {name: each for name, each in running.items() if name not in PERFS}
         time.sleep(2.5 * INTERVAL)
-        unscraped = cpu_per_round(running, ROUNDS)
+        unscraped = cpu_per_interval(running)
         results = {name: {"unscraped": unscraped[name],
                           "at rest": megabytes(each.process.pid, "VmRSS"),
                           "descriptors": len(os.listdir(f"/proc/{each.process.pid}/fd"))}
                    for name, each in running.items()}
-        for name, scraped in cpu_per_round(daemons, SCRAPED_ROUNDS, scrape_in_every_way).items():
-            pid = daemons[name].process.pid
+        for name, daemon in daemons.items():
+            demand_all_measured(daemon, count)
+            scraped = [cpu_of_scrapes(daemon) for _ in range(SCRAPED_ROUNDS)]
+            pid = daemon.process.pid
             results[name] |= {"scraped": scraped, "resident": megabytes(pid, "VmRSS"),
                               "peak": megabytes(pid, "VmHWM"),
-                              "scrape": describe_scrape(daemons[name], count)}
+                              "scrape": describe_scrape(daemon)}
     if "perf" in running:
         counted = running["perf"].counts_by_cgroup(events)
         assert len(counted) == count, f"perf counted {len(counted)} of {count} cgroups"
@@ -125,7 +136,7 @@ def measure(events, names, count):
               f"an interval, {result['at rest']:.1f} MB resident, "
               f"{result['descriptors']} descriptors")
         if name in daemons:
-            print(f"  while scraped: {spread(result['scraped'], ' ms', 1)}, "
+            print(f"  scraped in three ways: {spread(result['scraped'], ' ms', 1)} more, "
                   f"{result['resident']:.1f} MB, at the peak {result['peak']:.1f} MB; "
                   + result["scrape"])
     return results

@@ -22,6 +22,8 @@ for cgroups, figures in sizes.items():
         print(f"  {title:16}{spread(figures[key], ' ms', 1)}")
 few, many = sizes.values()
 print_ratio("/metrics over TextSerializer, 1000 cgroups", few["metrics"], few["serializer"], 0.2)
-for key in "metrics", "gzip", "snapshot":
-    growth = statistics.median(many[key]) / statistics.median(few[key])
-    print(f"From 1000 to 10000 cgroups, {key}: {growth:.1f}-fold; {verdict(growth, 12)}")
+ours = ["metrics", "gzip", "snapshot"]
+for keys in [*([key] for key in ours), ours]:
+    small, large = (sum(statistics.median(size[key]) for key in keys) for size in (few, many))
+    print(f"From 1000 to 10000 cgroups, {' + '.join(keys)}: {large / small:.1f}-fold"
+          + (f"; {verdict(large / small, 12)}" if keys == ours else ""))

@@ -19,9 +19,11 @@ from figures import ROUNDS, chosen, print_method, print_ratio, spread
 from harness import Cgroup, wait_for
 
 CGROUPS = 100
-SECONDS = 0.2
-# The budget needs time to notice a storm, and then its windows must average out.
-SETTLING_SECONDS, STORM_SECONDS = 1, 1
+SECONDS = 0.15
+STORM_SECONDS = 1  # for the budget's windows to average out
+# The kernel keeps its own perf hook in the scheduler for a second after the last event of a task or
+# cgroup is closed, such as those of the daemon's trial. The budget also needs time to see a storm.
+SETTLING_SECONDS = 1.1
 
 
 @contextlib.contextmanager
@@ -72,11 +74,13 @@ class Track:
 
         before = self.witness.cpu_seconds()
         with self.events.daemon(name, self.cgroups, "200ms") as daemon:
-            if name == "bpf":
+            if name != "cgroup":
                 self.between(SETTLING_SECONDS)
             figures = self.measure(STORM_SECONDS if name == "bpf" else SECONDS)
             scrape = wait_for(counted, f"the cycles of {name}")
         assert scrape.total("topdownd_folded_cgroups") == 0
+        if name == "cgroup":
+            self.between(SETTLING_SECONDS)
         if name == "bpf":
             running, enabled = (scrape.total(f"topdown_time_{time}_seconds_total",
                                              cgroup=self.witness.path)
@@ -88,6 +92,7 @@ class Track:
 def race(track, names):
     """Returns what each contender added in each round, and under None what a bare switch took."""
     results = defaultdict(lambda: defaultdict(list))
+    track.between(SETTLING_SECONDS)
     before = track.measure()
     for turn in range(ROUNDS):
         for name in names[turn % len(names):] + names[:turn % len(names)]:
