@@ -1,8 +1,8 @@
 # topdownd reads /etc/topdownd/topdownd.yaml, or the file named by --config. Every value here is
 # the default, and the flag beside it overrides it. docs/configuration.md has the details.
 #
-# Check a change with `topdownd --check-config` and apply it with SIGHUP. A change of
-# web.listen_addresses, socket, engine, cgroups or path needs a restart.
+# Check a change with `topdownd --check-config` and apply it with `topdownctl reload`. A change of
+# web.listen_addresses, web.config_file, socket, engine, replay or path needs a restart.
 
 # false releases every counter and the BPF hook, and goes on answering scrapes.
 enabled: true

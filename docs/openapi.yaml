@@ -113,7 +113,7 @@ paths:
           description: Neither the cgroup nor a descendant has a row
           content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
         "409":
-          description: The host has no hardware counters, or the daemon is replaying
+          description: The host has no hardware counters, or the daemon is replaying or switched off
           content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
         "503": {$ref: "#/components/responses/NotReady"}
   /v1/reload:
@@ -176,7 +176,10 @@ components:
       properties:
         time: {type: string, format: date-time, description: The end of the interval}
         seconds: {type: number, minimum: 0, description: Its length}
-        source: {$ref: "#/components/schemas/Source"}
+        source:
+          anyOf:
+            - {$ref: "#/components/schemas/Source"}
+            - {const: none, description: Counting is switched off}
         focus:
           type: object
           description: Present while a focus lasts
@@ -289,7 +292,10 @@ components:
         time: {type: string, format: date-time}
         interval: {type: number, description: Seconds}
         enabled: {type: boolean, description: False while counting is switched off}
-        engine: {$ref: "#/components/schemas/Source"}
+        engine:
+          anyOf:
+            - {$ref: "#/components/schemas/Source"}
+            - {const: none, description: Counting is switched off}
         why_not_bpf: {type: string, description: Why the daemon fell back to the cgroup engine}
         smt: {type: boolean}
         virtualized: {type: boolean, description: Absent where the host does not tell}

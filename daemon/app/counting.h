@@ -30,7 +30,7 @@ PlanRequest plan_request(const Config& config);
 struct Counting {
   std::shared_ptr<const Host> host;
   std::shared_ptr<const std::vector<Plan>> plans;
-  std::unique_ptr<Engine> engine;
+  std::unique_ptr<Engine> engine;  // none while counting is switched off
   bool has_begun = false;
   EngineKind kind = EngineKind::kAuto;
   std::string why_not_bpf;

@@ -67,6 +67,9 @@ class Publisher {
     }
   }
 
+  // The next interval is a first one again.
+  void begin_anew() { deadline_ = {}; }
+
   void announce_reload() { supervisor_.reloading(); }
 
   void publish(Snapshot snapshot, Config::Duration interval) {
@@ -99,7 +102,7 @@ class Publisher {
 void count(const Config& config, const std::function<Config()>& reread, Inbox& inbox) {
   raise_descriptor_limit();
   // Before the socket, whose folder an unprivileged user cannot make either.
-  demand_permission(linux_syscalls(), host_paths(config));
+  if (config.enabled) demand_permission(linux_syscalls(), host_paths(config));
   Publisher publisher(config, inbox.orders());
   Monitor monitor(config, choose_hierarchy(config), linux_syscalls(), steady_seconds);
 
@@ -108,13 +111,18 @@ void count(const Config& config, const std::function<Config()>& reread, Inbox& i
     while (publisher.wait(sources) && sources[0].revents == 0) monitor.follow_cgroups();
     const Inbox::Mail mail = inbox.take();
     if (mail.stop) return Supervisor::stopping();
+    const bool was_off = !monitor.config().enabled;
     if (mail.reload) {
       publisher.announce_reload();
       monitor.reload(reread);
       spdlog::set_level(spdlog::level::from_str(monitor.config().log_level));
     }
     if (mail.focus) monitor.focus(mail.focus->cgroup, mail.focus->metrics, mail.focus->seconds);
-    publisher.publish(monitor.collect(), monitor.config().interval);
+    if (was_off && monitor.config().enabled) {
+      publisher.begin_anew();
+    } else {
+      publisher.publish(monitor.collect(), monitor.config().interval);
+    }
   }
 }
 

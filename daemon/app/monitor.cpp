@@ -18,6 +18,30 @@ constexpr double kSecondsBetweenErrorLogs = 60;
 constexpr int kRetainedScrapes = 20;
 // The cgroup engine runs a set of groups for a task's cgroup and for each ancestor.
 constexpr std::size_t kUsualNesting = 5;
+// Of the time, for listing the folders that inotify does not cover.
+constexpr double kRescanShare = 0.02;
+
+bool has_just_become(bool is, bool& was) {
+  return !std::exchange(was, is) && is;
+}
+
+template <typename Step>
+void guard(std::vector<std::string>& errors, const Step& step) {
+  try {
+    step();
+  } catch (const std::runtime_error& error) {  // also a trial that gets no thread
+    errors.emplace_back(error.what());
+  }
+}
+
+std::optional<std::string> why_not_permitted(Syscalls& syscalls, const HostPaths& paths) {
+  try {
+    demand_permission(syscalls, paths);
+  } catch (const Error& error) {
+    if (error.code() == EACCES || error.code() == EPERM) return error.what();
+  }
+  return std::nullopt;
+}
 
 double in_seconds(Config::Duration duration) {
   return std::chrono::duration<double>(duration).count();
@@ -37,7 +61,6 @@ void demand_reloadable(const Config& running, const Config& wanted) {
   demand(running.web.config_file == wanted.web.config_file, "web.config_file");
   demand(running.socket == wanted.socket, "socket");
   demand(running.engine == wanted.engine, "engine");
-  demand(running.cgroups == wanted.cgroups, "cgroups");
   demand(running.path == wanted.path, "path");
   demand(running.replay == wanted.replay, "replay");
 }
@@ -67,19 +90,15 @@ Monitor::Monitor(Config config, Hierarchy hierarchy, Syscalls& syscalls, Clock c
       clock_(std::move(clock)),
       start_(clock_()),
       tree_(hierarchy_.root),
+      selection_(config_.cgroups),
       roster_(selection_of(config_), config_.cgroups.limit),
       counting_{.plans = std::make_shared<std::vector<Plan>>(), .kind = config_.engine},
       online_(read_online_cpus(host_paths(config_))) {
   Counting first = plan(config_);
-  prepare(first, config_);
-  begin(first);
-  if (!first.why_not_bpf.empty()) spdlog::warn("using the cgroup engine: {}", first.why_not_bpf);
-  spdlog::info("following {} with the {} engine", hierarchy_.root.string(), name_of(first.kind));
-  for (const auto& pattern : roster_.unmatched_patterns()) {
-    spdlog::warn("the pattern {} matches no cgroup so far", printable(pattern));
-  }
-  adopt(std::move(first));
-  last_collection_ = uptime();
+  if (config_.enabled) prepare(first, config_);
+  take_over(std::move(first));
+  follow_cgroups();
+  warn_of_unmatched_patterns();
 }
 
 Counting Monitor::plan(const Config& config) const {
@@ -91,8 +110,9 @@ Counting Monitor::plan(const Config& config) const {
     const std::size_t sets = counting_.kind == EngineKind::kCgroup ? kUsualNesting : 1;
     request.own_groups = std::max(request.own_groups, sets * running.layout.groups.size());
   }
-  counting.plans = std::make_shared<const std::vector<Plan>>(
-      keep_positions(counting_.usual_plans(), plan_host(syscalls_, *counting.host, request)));
+  counting.plans = std::make_shared<const std::vector<Plan>>(keep_positions(
+      counting_.usual_plans(), config.enabled ? plan_host(syscalls_, *counting.host, request)
+                                              : plan_nothing(*counting.host, request)));
   return counting;
 }
 
@@ -124,6 +144,7 @@ double Monitor::grace() const {
 
 void Monitor::adopt(Counting counting) {
   counting_ = std::move(counting);
+  if (!counting_.engine) return spdlog::warn("counting is switched off by enabled: false");
   const auto& focused = counting_.focused;
   accountant_.change_plans(focused ? focused->others : counting_.plans,
                            counting_.host->possible_cpus,
@@ -134,24 +155,81 @@ void Monitor::adopt(Counting counting) {
   if (!focused) log_plans(*counting_.plans);
 }
 
+// Where no engine runs, so that there is no interval to end.
+void Monitor::take_over(Counting counting) {
+  if (counting.engine) {
+    begin(counting);
+    if (!counting.why_not_bpf.empty()) {
+      spdlog::warn("using the cgroup engine: {}", counting.why_not_bpf);
+    }
+    spdlog::info("following {} with the {} engine", hierarchy_.root.string(),
+                 name_of(counting.kind));
+  }
+  adopt(std::move(counting));
+  last_collection_ = uptime();
+}
+
+std::vector<Engine*> Monitor::running_engines() {
+  std::vector<Engine*> engines;
+  if (counting_.engine) engines.push_back(counting_.engine.get());
+  if (next_ && next_->has_begun) engines.push_back(next_->engine.get());
+  return engines;
+}
+
+void Monitor::tell_engines(const Roster::Renamed& renamed) {
+  for (Engine* const engine : running_engines()) {
+    for (const CgroupId id : renamed.dropped) engine->unwatch(id);
+    for (const Exported& cgroup : renamed.added) engine->watch(cgroup);
+  }
+}
+
 void Monitor::follow_cgroups() {
-  const auto tell_engines = [&](const auto& tell) {
-    if (counting_.engine) tell(*counting_.engine);
-    if (next_ && next_->has_begun) tell(*next_->engine);
-  };
   const auto changes = tree_.take_changes();
   // With every change, since a short job's log folder may be gone by the next collection.
-  const auto renamed = roster_.find_names(uptime());
-  tell_engines([&](Engine& engine) {
-    for (const CgroupId id : renamed.dropped) engine.unwatch(id);
-    for (const Exported& cgroup : renamed.added) engine.watch(cgroup);
-  });
+  tell_engines(roster_.find_names(uptime()));
+  const auto engines = running_engines();
   for (const CgroupChange& change : changes) {
     const auto exported = roster_.apply(change, uptime());
-    tell_engines([&](Engine& engine) {
-      if (exported) engine.watch(*exported);
-      if (change.kind == CgroupChange::Kind::kRemoved) engine.unwatch(change.id);
-    });
+    for (Engine* const engine : engines) {
+      if (exported) engine->watch(*exported);
+      if (change.kind == CgroupChange::Kind::kRemoved) engine->unwatch(change.id);
+    }
+  }
+}
+
+void Monitor::catch_up_with_cgroups() {
+  if (const double began = uptime(); began >= next_rescan_) {
+    tree_.rescan();
+    next_rescan_ = began + (uptime() - began) / kRescanShare;
+  }
+  follow_cgroups();
+  for (const SeriesId id : roster_.take_ended()) accountant_.end_series(id);
+
+  if (has_just_become(tree_.unwatched() > 0, warned_of_unwatched_)) {
+    spdlog::warn(
+        "{} cgroups cannot be watched, so their new children are found late: see "
+        "fs.inotify.max_user_watches, fs.inotify.max_user_instances and their folders' modes",
+        tree_.unwatched());
+  }
+  if (has_just_become(tree_.unfollowed() > 0, warned_of_unfollowed_)) {
+    const TreeLimits limits;
+    spdlog::warn(
+        "{} cgroups are folded into their ancestors with all below them: they are past {} levels "
+        "or {} cgroups, or their paths are too long or unreadable",
+        tree_.unfollowed(), limits.depth, limits.cgroups);
+  }
+}
+
+void Monitor::follow_selection() {
+  if (selection_ == config_.cgroups) return;
+  selection_ = config_.cgroups;
+  tell_engines(roster_.reconfigure(selection_of(config_), selection_.limit, uptime()));
+  warn_of_unmatched_patterns();
+}
+
+void Monitor::warn_of_unmatched_patterns() const {
+  for (const auto& pattern : roster_.unmatched_patterns()) {
+    spdlog::warn("the pattern {} matches no cgroup so far", printable(pattern));
   }
 }
 
@@ -160,24 +238,30 @@ void Monitor::reload(const std::function<Config()>& read) {
   try {
     Config wanted = read();
     demand_reloadable(config_, wanted);
-    demand_permission(syscalls_, host_paths(wanted));
+    if (wanted.enabled) demand_permission(syscalls_, host_paths(wanted));
     Counting counting = plan(wanted);
     if (is_spoilt(*counting_.plans, *counting.plans)) {
       throw Error("another tool holds the counters just now; try again later");
     }
-    prepare(counting, wanted);
-    next_ = std::move(counting);
+    if (wanted.enabled) prepare(counting, wanted);
+    if (counting_.engine) {
+      next_ = std::move(counting);
+    } else {
+      take_over(std::move(counting));
+    }
     config_ = std::move(wanted);
     reload_error_.clear();
     spdlog::info("reloaded the configuration");
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     reload_error_ = error.what();
     spdlog::error("keeping the running configuration: {}", error.what());
   }
+  if (!next_) follow_selection();
 }
 
 void Monitor::focus(const std::string& cgroup, const std::vector<std::string>& metrics,
                     double seconds) {
+  if (!config_.enabled) return;
   if (seconds == 0) {
     if (counting_.focused && counting_.focused->focus.cgroup == cgroup)
       counting_.focused->focus.until = 0;
@@ -199,7 +283,7 @@ void Monitor::focus(const std::string& cgroup, const std::vector<std::string>& m
     counting.focused = {{cgroup, uptime() + seconds, counting.plans}, others, usual};
     next_ = std::move(counting);
     spdlog::info("focusing on {} for {} s", printable(cgroup), seconds);
-  } catch (const Error& error) {
+  } catch (const std::runtime_error& error) {
     note_errors({fmt::format("cannot focus on {}: {}", printable(cgroup), error.what())});
   }
 }
@@ -236,67 +320,84 @@ void Monitor::replan_if_needed(const std::vector<int>& online) {
 
 Snapshot Monitor::collect() {
   std::vector<std::string> errors;
-  const auto guarded = [&](const auto& step) {
-    try {
-      step();
-    } catch (const Error& error) {
-      errors.emplace_back(error.what());
-    }
-  };
-  guarded([&] {
+  guard(errors, [&] {
     online_ = read_online_cpus(host_paths(config_));
-    replan_if_needed(online_);
+    if (counting_.engine) replan_if_needed(online_);
   });
-  if (tree_.needs_rescans()) tree_.rescan();
-  follow_cgroups();
-
-  for (const SeriesId id : roster_.take_ended()) accountant_.end_series(id);
+  catch_up_with_cgroups();
 
   const double now = uptime();
-  guarded([&] {
+  Snapshot snapshot = counting_.engine ? read_counters(errors) : blank_snapshot();
+  last_collection_ = now;
+  tidy_series();
+  note_errors(std::exchange(errors, {}));
+  snapshot.status = status(snapshot, online_);
+  snapshot.status.collection_seconds = uptime() - now;
+
+  if (next_) {
+    adopt(*std::exchange(next_, std::nullopt));
+    if (counting_.engine) guard(errors, [&] { begin(counting_); });
+    note_errors(errors);
+    follow_selection();
+    if (!counting_.engine) return collect();  // or the last figures would stand for an interval
+  }
+  snapshot.time = std::chrono::system_clock::now();
+  return snapshot;
+}
+
+Snapshot Monitor::read_counters(std::vector<std::string>& errors) {
+  const double now = uptime();
+  guard(errors, [&] {
     counting_.engine->collect(online_, [&](const Reading& reading) {
       accountant_.charge(roster_.series_of(reading.cgroup, reading.ancestors), reading);
     });
   });
   // So far the next engine has only counted what this one did.
-  if (next_ && next_->has_begun) guarded([&] { next_->engine->begin(online_, {}); });
-  Snapshot snapshot = accountant_.close(now, now - std::exchange(last_collection_, now),
-                                        in_seconds(config_.web.scrape_interval));
-  tidy_series();
+  if (next_ && next_->has_begun) guard(errors, [&] { next_->engine->begin(online_, {}); });
+  Snapshot snapshot =
+      accountant_.close(now, now - last_collection_, in_seconds(config_.web.scrape_interval));
   for (auto& error : counting_.engine->take_errors()) errors.push_back(std::move(error));
-  note_errors(errors);
-
-  snapshot.time = std::chrono::system_clock::now();
-  snapshot.status = status(snapshot, online_);
-  snapshot.status.collection_seconds = uptime() - now;
+  // The paranoid level may have been raised, which an errno alone does not tell.
+  if (!errors.empty()) {
+    errors.front() = why_not_permitted(syscalls_, host_paths(config_)).value_or(errors.front());
+  }
+  withheld_intervals_ = snapshot.withheld_intervals;
   crowded_out_ =
       std::count(snapshot.trouble.begin(), snapshot.trouble.end(), Reason::kPmuBusy) > 0 ||
       std::any_of(snapshot.plans->begin(), snapshot.plans->end(),
                   [](const Plan& plan) { return !plan.cpus.empty() && plan.was_crowded_out(); });
-  if (next_) {
-    adopt(*std::exchange(next_, std::nullopt));
-    errors.clear();
-    guarded([&] { begin(counting_); });
-    note_errors(errors);
+  return snapshot;
+}
+
+// The totals wait in the accountant: flat, they would read as idle cgroups.
+Snapshot Monitor::blank_snapshot() const {
+  Snapshot snapshot{
+      .uptime = uptime(), .seconds = uptime() - last_collection_, .plans = counting_.plans};
+  for (std::size_t plan = 0; plan < snapshot.plans->size(); ++plan) {
+    snapshot.host.emplace_back().plan = plan;
   }
+  snapshot.trouble.resize(snapshot.plans->size());
+  snapshot.withheld_intervals = withheld_intervals_;
   return snapshot;
 }
 
 void Monitor::tidy_series() {
   const double retention = std::max({in_seconds(config_.cgroups.retention), grace(),
                                      kRetainedScrapes * in_seconds(config_.web.scrape_interval)});
-  Engine& engine = *(next_ && next_->has_begun ? next_->engine : counting_.engine);
-  for (const Exported& cgroup : roster_.tidy(uptime(), retention)) engine.watch(cgroup);
+  roster_.set_grace(grace());
+  const auto admitted = roster_.tidy(uptime(), retention);
+  if (!counting_.engine) return;
+  Engine& engine = *running_engines().back();
+  for (const Exported& cgroup : admitted) engine.watch(cgroup);
 
-  if (roster_.folded() > 0 && !warned_of_folding_) {
+  if (has_just_become(roster_.folded() > 0, warned_of_folding_)) {
     const std::size_t live = roster_.live();
     spdlog::warn("{} cgroups are folded into their ancestors: {}", roster_.folded(),
                  live < engine.most_cgroups(online_)
-                     ? fmt::format("cgroups.limit is {}", config_.cgroups.limit)
+                     ? fmt::format("cgroups.limit is {}", selection_.limit)
                      : fmt::format("the cgroup engine needs a descriptor limit (ulimit -n) of {}",
                                    engine.descriptors_for(live + roster_.folded())));
   }
-  warned_of_folding_ = roster_.folded() > 0;
 }
 
 void Monitor::note_errors(const std::vector<std::string>& errors) {
@@ -309,23 +410,26 @@ void Monitor::note_errors(const std::vector<std::string>& errors) {
 }
 
 Status Monitor::status(const Snapshot& snapshot, const std::vector<int>& online) const {
+  const Engine* const engine = counting_.engine.get();
   Status status{.source = counting_.kind == EngineKind::kBpf ? Source::kBpf : Source::kCgroup,
                 .why_not_bpf = counting_.why_not_bpf,
                 .cgroup_root = hierarchy_.root,
                 .host = counting_.host,
-                .folded_cgroups = roster_.folded() + counting_.engine->unwatched_cgroups(),
+                .folded_cgroups = roster_.folded() + tree_.unfollowed() +
+                                  (engine != nullptr ? engine->unwatched_cgroups() : 0),
                 .unmatched_patterns = roster_.unmatched_patterns(),
                 .collection_errors = errors_,
                 .last_error = last_error_,
-                .overhead = counting_.engine->overhead(),
+                .overhead = engine != nullptr ? engine->overhead() : std::nullopt,
                 .last_reload_successful = reload_error_.empty(),
                 .last_reload_error = reload_error_,
-                .reloads = reloads_};
+                .reloads = reloads_,
+                .enabled = engine != nullptr};
   put_settings(status, config_);
   for (std::size_t plan = 0; plan < snapshot.plans->size(); ++plan) {
-    if (!snapshot.has_level1(plan)) continue;
+    if (engine == nullptr || !snapshot.has_level1(plan)) continue;
     for (const int cpu : (*snapshot.plans)[plan].cpus) {
-      status.measured_cpus += counting_.engine->counts_on(cpu) ? 1 : 0;
+      status.measured_cpus += engine->counts_on(cpu) ? 1 : 0;
     }
   }
   const int online_cpus = static_cast<int>(online.size());

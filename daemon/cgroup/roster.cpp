@@ -53,6 +53,47 @@ void Roster::rename(CgroupId id, double now, Renamed& renamed) {
   if (!node.series && earlier) renamed.dropped.push_back(id);
 }
 
+Roster::Renamed Roster::reconfigure(Selection selection, std::size_t limit, double now) {
+  selector_ = Selector(std::move(selection));
+  selector_.look_again();
+  limit_ = limit;
+  folded_.clear();
+  unnamed_.clear();
+
+  std::vector<std::pair<std::ptrdiff_t, CgroupId>> by_depth;
+  for (const auto& [id, node] : nodes_) {
+    if (node.removed) continue;
+    by_depth.emplace_back(id == root_ ? 0 : std::count(node.path.begin(), node.path.end(), '/'),
+                          id);
+  }
+  std::sort(by_depth.begin(), by_depth.end());
+
+  // All that go make room before any comes.
+  std::set<CgroupId> retired;
+  std::size_t room = std::min(limit_, most_live_);
+  for (const auto& [depth, id] : by_depth) {
+    Node& node = nodes_.at(id);
+    const auto earlier = std::exchange(node.verdict, selector_.judge(node.path));
+    if (node.verdict.unknown_names > 0) unnamed_.insert(id);
+    if (!node.series) continue;
+    const bool stays = room > 0 && node.verdict.selected && node.verdict.series == earlier.series;
+    if (stays || id == root_) --room;
+    if (stays) continue;
+    retire(*std::exchange(node.series, nullptr), now);
+    retired.insert(id);
+  }
+
+  Renamed renamed;
+  for (const auto& [depth, id] : by_depth) {
+    Node& node = nodes_.at(id);
+    if (node.series) continue;
+    if (node.verdict.selected && !admit(node, now)) folded_.insert(id);
+    if (node.series && !retired.contains(id)) renamed.added.push_back(describe(id));
+    if (!node.series && retired.contains(id)) renamed.dropped.push_back(id);
+  }
+  return renamed;
+}
+
 void Roster::limit_live(std::size_t most, double now) {
   most_live_ = std::max<std::size_t>(most, 1);
   if (live() <= most_live_) return;
@@ -78,8 +119,11 @@ bool Roster::admit(Node& node, double now) {
     return true;
   }
   if (entries_.size() >= limit_) {
-    if (now - by_removal_.begin()->first < grace_) return false;
-    end(by_removal_.begin()->second);
+    if (can_give_way(now)) {
+      end(by_removal_.begin()->second);
+    } else if (node.parent != 0) {  // whatever folds needs the root
+      return false;
+    }
   }
   wanted.id = next_series_++;
   node.series = std::make_shared<const Series>(wanted);
@@ -102,6 +146,10 @@ void Roster::remove(CgroupId id, double now) {
 void Roster::retire(const Series& series, double now) {
   entries_.at(series.id).removed_at = now;
   by_removal_.emplace(now, series.id);
+}
+
+bool Roster::can_give_way(double now) const {
+  return !by_removal_.empty() && now - by_removal_.begin()->first >= grace_;
 }
 
 void Roster::end(SeriesId id) {
@@ -141,6 +189,8 @@ std::vector<Exported> Roster::tidy(double now, double retention) {
   while (!by_removal_.empty() && now - by_removal_.begin()->first > retention) {
     end(by_removal_.begin()->second);
   }
+
+  while (entries_.size() > limit_ && can_give_way(now)) end(by_removal_.begin()->second);
 
   std::vector<Exported> admitted;
   while (!folded_.empty() && admit(nodes_.at(*folded_.begin()), now)) {

@@ -38,6 +38,10 @@ class Roster {
   };
   Renamed find_names(double now);
 
+  // Judges every cgroup anew; call between intervals. A series that keeps its labels carries on, as
+  // far as the limit allows, and the others end as after find_names().
+  Renamed reconfigure(Selection selection, std::size_t limit, double now);
+
   // The first change must be the root. Returns the cgroup if it was added and got a series.
   std::optional<Exported> apply(const CgroupChange& change, double now);
 
@@ -81,6 +85,7 @@ class Roster {
 
   bool admit(Node& node, double now);
   void retire(const Series& series, double now);
+  bool can_give_way(double now) const;
   void end(SeriesId id);
   void rename(CgroupId id, double now, Renamed& renamed);
   void remove(CgroupId id, double now);

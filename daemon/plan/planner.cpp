@@ -257,16 +257,38 @@ class PaperTrial final : public Trial {
   int counters_;
 };
 
+Plan empty_plan(const Pmu& pmu, const CoreCatalog& core, Mode mode) {
+  return {.pmu = pmu.name,
+          .microarchitecture = core.microarchitecture,
+          .cpuid = pmu.cpuid,
+          .cpus = pmu.cpus,
+          .type = pmu.type,
+          .mode = mode};
+}
+
+void add_cpus_without_pmu(std::vector<Plan>& plans, const Host& host, const PlanRequest& request) {
+  const auto positions = plan_by_cpu(plans, host.possible_cpus);
+  Plan rest{.cpuid = host.cpuid, .mode = request.mode};
+  for (int cpu = 0; cpu < host.possible_cpus; ++cpu) {
+    // An offline CPU may turn out to have a PMU, unless the host has none at all.
+    const bool online = std::binary_search(host.online.begin(), host.online.end(), cpu);
+    if (positions[cpu] == plans.size() && (online || plans.empty())) rest.cpus.push_back(cpu);
+  }
+  if (!rest.cpus.empty()) {
+    const Refusal no_pmu(Reason::kNoPmu,
+                         "the kernel shows no hardware PMU. Physical machines have one, and so do "
+                         "AWS metal and whole-socket instances, GCP C4 and C4A with the PMU "
+                         "enabled, and KVM guests with -cpu host");
+    rest.missing = miss_everything(no_pmu, request.level, extra_names(request.catalog));
+    plans.push_back(std::move(rest));
+  }
+}
+
 // `make_trial` runs on a thread of its own, which the trial can pin.
 template <typename MakeTrial>
 Plan plan_with(const MakeTrial& make_trial, const Pmu& pmu, const CoreCatalog& core,
                const PlanRequest& request) {
-  Plan plan{.pmu = pmu.name,
-            .microarchitecture = core.microarchitecture,
-            .cpuid = pmu.cpuid,
-            .cpus = pmu.cpus,
-            .type = pmu.type,
-            .mode = request.mode};
+  Plan plan = empty_plan(pmu, core, request.mode);
   try {
     std::async(std::launch::async, [&] {
       auto trial = make_trial();
@@ -299,21 +321,21 @@ std::vector<Plan> plan_host(Syscalls& syscalls, const Host& host, const PlanRequ
   for (std::size_t i = 0; i < cores.size(); ++i) {
     plans.push_back(plan_pmu(syscalls, host.pmus[i], cores[i], request));
   }
+  add_cpus_without_pmu(plans, host, request);
+  return plans;
+}
 
-  const auto positions = plan_by_cpu(plans, host.possible_cpus);
-  Plan rest{.cpuid = host.cpuid, .mode = request.mode};
-  for (int cpu = 0; cpu < host.possible_cpus; ++cpu) {
-    // An offline CPU may turn out to have a PMU, unless the host has none at all.
-    const bool online = std::binary_search(host.online.begin(), host.online.end(), cpu);
-    if (positions[cpu] == plans.size() && (online || plans.empty())) rest.cpus.push_back(cpu);
+std::vector<Plan> plan_nothing(const Host& host, const PlanRequest& request) {
+  const auto cores = consult_catalog(host, {});
+  std::vector<Plan> plans;
+  for (std::size_t i = 0; i < cores.size(); ++i) {
+    plans.push_back(empty_plan(host.pmus[i], cores[i], request.mode));
   }
-  if (!rest.cpus.empty()) {
-    const Refusal no_pmu(Reason::kNoPmu,
-                         "the kernel shows no hardware PMU. Physical machines have one, and so do "
-                         "AWS metal and whole-socket instances, GCP C4 and C4A with the PMU "
-                         "enabled, and KVM guests with -cpu host");
-    rest.missing = miss_everything(no_pmu, request.level, extra_names(request.catalog));
-    plans.push_back(std::move(rest));
+  add_cpus_without_pmu(plans, host, request);
+  const Refusal off(Reason::kDisabled,
+                    "all counting is switched off by enabled: false in the configuration");
+  for (Plan& plan : plans) {
+    plan.missing = miss_everything(off, request.level, extra_names(request.catalog));
   }
   return plans;
 }

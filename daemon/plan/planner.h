@@ -28,4 +28,7 @@ Plan plan_on_paper(int counters, const Pmu& pmu, const CoreCatalog& core,
 // A plan for each core PMU, and one without counters if online CPUs have no PMU.
 std::vector<Plan> plan_host(Syscalls& syscalls, const Host& host, const PlanRequest& request);
 
+// The same PMUs while counting is switched off. It tries nothing, and reads no further catalog.
+std::vector<Plan> plan_nothing(const Host& host, const PlanRequest& request);
+
 }  // namespace topdown

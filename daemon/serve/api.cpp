@@ -51,8 +51,8 @@ Json row_json(const Snapshot& snapshot, const Row& row) {
   if (row.series) json["labels"] = row.series->known_labels();
   // A live cgroup without CPU time did not run, but a capture may not tell.
   const Gain& cpu = gains.at(Family::kCpuSeconds);
-  const bool is_replay = snapshot.status.source == Source::kReplay;
-  put_ratio(json, "cpus", is_replay ? cpu : cpu.value_or(0), snapshot.seconds);
+  const bool is_live = snapshot.status.enabled && snapshot.status.source != Source::kReplay;
+  put_ratio(json, "cpus", is_live ? cpu.value_or(0) : cpu, snapshot.seconds);
   put_ratio(json, "ipc", gains.at(Family::kInstructions), gains.at(Family::kCycles));
   put_ratio(json, "coverage", gains.at(Family::kTimeRunning), gains.at(Family::kTimeEnabled));
   put_gain(json, "cycles", gains.at(Family::kCycles));
@@ -121,7 +121,7 @@ Json names_json(const std::vector<NamedFormula>& results) {
 std::string snapshot_json(const Snapshot& snapshot, std::string_view subtree) {
   Json head = {{"time", timestamp(snapshot.time)},
                {"seconds", snapshot.seconds},
-               {"source", name_of(snapshot.status.source)}};
+               {"source", source_of(snapshot.status)}};
   if (const auto& focus = snapshot.focus) {
     head["focus"] = {{"cgroup", focus->cgroup},
                      {"seconds_left", std::max(focus->until - snapshot.uptime, 0.0)}};
@@ -149,7 +149,7 @@ std::string status_json(const Snapshot& snapshot) {
                {"time", timestamp(snapshot.time)},
                {"interval", status.interval},
                {"enabled", status.enabled},
-               {"engine", name_of(status.source)}};
+               {"engine", source_of(status)}};
   if (!status.why_not_bpf.empty()) json["why_not_bpf"] = status.why_not_bpf;
   json["smt"] = status.host->smt;
   if (status.host->virtualized) json["virtualized"] = *status.host->virtualized;

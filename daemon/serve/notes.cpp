@@ -36,7 +36,7 @@ std::vector<std::string> notes_of(const Snapshot& snapshot, const Row& row) {
       is_replay && (!plan.level1 || std::any_of(notes.begin(), notes.end(), [](const auto& note) {
         return note.starts_with("no level1");
       }));
-  if (!ran && !lacks_counts) notes.emplace_back("did not run");
+  if (!ran && !lacks_counts && snapshot.status.enabled) notes.emplace_back("did not run");
   for (const Missing& missing : snapshot.missing(row.plan, row.in_focus)) {
     // The host's row has the whole story, which would swamp a thousand cgroups.
     notes.push_back(
@@ -56,6 +56,10 @@ std::vector<std::string> notes_of(const Snapshot& snapshot, const Row& row) {
   }
   note_estimates(plan, last, notes);
   return notes;
+}
+
+std::string_view source_of(const Status& status) {
+  return status.enabled ? name_of(status.source) : "none";
 }
 
 }  // namespace topdown

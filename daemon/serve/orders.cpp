@@ -36,7 +36,7 @@ std::optional<FocusOrder> choose_focus(const Snapshot& snapshot, const std::stri
   for (const Row& row : snapshot.rows) {
     if (row.series->is_within(cgroup)) rows.push_back(&row);
   }
-  if (rows.empty()) return std::nullopt;
+  if (rows.empty() && snapshot.status.enabled) return std::nullopt;
 
   // By CPU time, since the rows may be of different PMUs.
   FocusOrder order{cgroup, seconds, largest<Category>(rows, Family::kCategoryCpuSeconds)};

@@ -24,7 +24,8 @@ struct Orders {
   std::function<std::uint64_t()> reload;
 };
 
-// Chooses the metric groups that explain a subtree's largest category. Nothing if it has no series.
+// Chooses the metric groups that explain a subtree's largest category. Nothing if it has no series,
+// unless that is because counting is off.
 std::optional<FocusOrder> choose_focus(const Snapshot& snapshot, const std::string& cgroup,
                                        double seconds);
 

@@ -67,6 +67,9 @@ class FakeKernel final : public Syscalls {
   std::size_t most_descriptors = 100000;
   // Stands for the trial's load: each read of a hardware group adds a millisecond of it.
   bool in_trial = true;
+  std::uint64_t added_to_values = 0;
+  std::function<void()> on_read = [] {};
+  std::size_t opens = 0;  // failed ones too
 
   const std::map<int, Open>& events() const { return events_; }
 
@@ -93,6 +96,7 @@ class FakeKernel final : public Syscalls {
   }
 
   int open(const perf_event_attr& attr, const Target& target, int leader_fd) override {
+    ++opens;
     if (open_error != 0) return -open_error;
     if (events_.size() >= most_descriptors) return -EMFILE;
     if (offline_.contains(target.cpu)) return -ENODEV;
@@ -119,6 +123,7 @@ class FakeKernel final : public Syscalls {
   }
 
   long read(int leader_fd, std::span<std::uint64_t> words) override {
+    on_read();
     Open& leader = events_.at(leader_fd);
     if (const FakePmu* pmu = find(leader.attr.type); pmu != nullptr && in_trial) {
       const bool on_thread = leader.target.cpu < 0;
@@ -131,7 +136,8 @@ class FakeKernel final : public Syscalls {
     words[1] = static_cast<std::uint64_t>(leader.enabled_ns);
     words[2] = static_cast<std::uint64_t>(leader.running_ns);
     for (std::size_t i = 0; i < members; ++i) {
-      words[3 + i] = static_cast<std::uint64_t>(events_.at(leader.members[i]).value);
+      words[3 + i] =
+          static_cast<std::uint64_t>(events_.at(leader.members[i]).value) + added_to_values;
     }
     return static_cast<long>((3 + members) * sizeof(std::uint64_t));
   }

@@ -13,19 +13,6 @@ using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-constexpr double kSlots = 6 * kHertz;
-const std::string kSlotsTotal = "topdown_slots_total";
-const std::string kCpu = "topdown_cpu_seconds_total";
-
-FakeKernel::Work second(int cpu = 0, const TrueShares& shares = {}) {
-  return {.cpu = cpu, .seconds = 1, .rates = golden_cove_rates(shares)};
-}
-
-class Daemon : public Simulation {
- protected:
-  Daemon() { fake_.add_sapphire_rapids(); }
-};
-
 TEST_F(Daemon, NestedCgroupsEachGetTheirOwnShares) {
   make("/system.slice");
   make("/system.slice/db.service");
@@ -148,7 +135,7 @@ TEST_F(Daemon, AReloadKeepsCountersAndDropsWhatIsNoLongerCounted) {
   run("", second());
   collect();
   Config wanted = config_;
-  wanted.cgroups.depth = 5;
+  wanted.web.config_file = "web.yaml";
   monitor_->reload([&] { return wanted; });
   EXPECT_EQ(collect().sum("topdownd_config_last_reload_successful"), 0);
   config_.level = 1;

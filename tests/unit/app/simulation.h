@@ -110,6 +110,7 @@ class Simulation : public ::testing::Test {
     return Scrape(*get("/metrics").body);
   }
 
+  double now_ = 1000;
   FakeHost fake_;
   Config config_;
   std::optional<Monitor> monitor_;
@@ -142,9 +143,21 @@ class Simulation : public ::testing::Test {
 
   std::filesystem::path root_ = fake_.folder().path() / "cgroup";
   std::map<std::string, double> usage_;
-  std::array<double, 4> busy_{};
-  double now_ = 1000;
+  std::array<double, 4> busy_{};  // only these CPUs can run work
   int removed_ = 0;
+};
+
+inline constexpr double kSlots = 6 * kHertz;
+inline const std::string kSlotsTotal = "topdown_slots_total";
+inline const std::string kCpu = "topdown_cpu_seconds_total";
+
+inline FakeKernel::Work second(int cpu = 0, const TrueShares& shares = {}) {
+  return {.cpu = cpu, .seconds = 1, .rates = golden_cove_rates(shares)};
+}
+
+class Daemon : public Simulation {
+ protected:
+  Daemon() { fake_.add_sapphire_rapids(); }
 };
 
 }  // namespace topdown::testing

@@ -38,7 +38,7 @@ TEST_F(Tree, GivesParentsFirstAndRemovesThemLast) {
   EXPECT_THAT(changes(tree), ElementsAre("+/a/b/c", "+/a/b/c/d"));
   fs::rename(root_ / "a/b", folder_.path() / "away");
   EXPECT_THAT(changes(tree), ElementsAre("-/a/b/c/d", "-/a/b/c", "-/a/b"));
-  EXPECT_FALSE(tree.needs_rescans());
+  EXPECT_EQ(tree.unwatched() + tree.unfollowed(), 0);
 }
 
 TEST_F(Tree, APathThatCameBackIsANewCgroup) {
@@ -66,13 +66,38 @@ TEST_F(Tree, AnOverflowOfTheQueueLosesNoCgroup) {
   EXPECT_THAT(changes(tree), ElementsAre("=/a/late"));
 }
 
-TEST_F(Tree, ARescanFindsWhatNoEventTold) {
-  CgroupTree tree(root_);
+TEST_F(Tree, PastTheLimitOfWatchesARescanFindsWhatNoEventTold) {
+  CgroupTree tree(root_, {.watches = 1});
   tree.take_changes();
-  fs::create_directory(root_ / "new");
+  EXPECT_EQ(tree.unwatched(), 2);
+  fs::create_directory(root_ / "a/new");
   fs::remove(root_ / "a/b");
+  EXPECT_THAT(changes(tree), ElementsAre());
   tree.rescan();
-  EXPECT_THAT(changes(tree), ElementsAre("=/new", "-/a/b"));
+  EXPECT_THAT(changes(tree), ElementsAre("-/a/b", "=/a/new"));
+}
+
+TEST_F(Tree, CgroupsPastItsCountAreCountedAndFollowedWhenThereIsRoom) {
+  CgroupTree tree(root_, {.cgroups = 4});
+  tree.take_changes();
+  for (const char* name : {"c", "d/below", "e"}) fs::create_directories(root_ / name);
+  EXPECT_THAT(changes(tree), ElementsAre("+/c"));
+  EXPECT_EQ(tree.unfollowed(), 2);
+  for (const char* name : {"a", "e"}) fs::remove_all(root_ / name);
+  tree.take_changes();
+  tree.rescan();
+  EXPECT_THAT(changes(tree), ElementsAre("=/d", "=/d/below"));
+  EXPECT_EQ(tree.unfollowed(), 0);
+}
+
+TEST_F(Tree, DepthAndTheLengthOfAllPathsAreLimited) {
+  fs::create_directories(root_ / "a/b/c/d");
+  for (const TreeLimits& limits : {TreeLimits{.depth = 2}, TreeLimits{.path_bytes = 12}}) {
+    CgroupTree tree(root_, limits);
+    tree.rescan();
+    EXPECT_THAT(changes(tree), ElementsAre("=/", "=/a", "=/a/b"));
+    EXPECT_EQ(tree.unfollowed(), 1);
+  }
 }
 
 class Mounts : public ::testing::Test {
