@@ -19,7 +19,7 @@ groups:
         expr: |
           topdown_missing_info{what="level1", reason=~"no_permission|pmu_busy|no_fit"}
             or
-          topdown_missing_info{what="level1"}
+          topdown_missing_info{what="level1", reason!="disabled"}
             and on (job, instance) max_over_time(topdown_available[1d]) == 1
             unless on (job, instance) topdown_available == 1
         for: 15m
@@ -28,6 +28,16 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} gives no shares: {{ $labels.reason }}."
           runbook: docs/runbook.md#topdownnotmeasuring
+
+      # Switching off is someone's decision, so this is only a reminder.
+      - alert: TopdownSwitchedOff
+        expr: max without (pmu, what, reason) (topdown_missing_info{reason="disabled"})
+        for: 1d
+        labels:
+          severity: info
+        annotations:
+          summary: topdownd on {{ $labels.instance }} has been switched off for a day.
+          runbook: docs/runbook.md#topdownswitchedoff
 
       # Asking whether the time moves, and not how old it is, allows for a wrong clock.
       - alert: TopdownCollectionStale

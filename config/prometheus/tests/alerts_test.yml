@@ -49,6 +49,10 @@ tests:
         values: 1x1500
       - series: topdown_available{instance="busy"}
         values: 0x1500
+      - series: topdown_missing_info{instance="off",what="level1",reason="disabled"}
+        values: _ 1x1500
+      - series: topdown_available{instance="off"}
+        values: 1 0x1500
       - series: topdown_missing_info{instance="fine",what="level2",reason="pmu_busy"}
         values: 1x1500
       - series: topdown_missing_info{instance="hybrid",pmu="small",what="level1",reason="no_events"}
@@ -56,6 +60,14 @@ tests:
       - series: topdown_available{instance="hybrid",pmu="big"}
         values: 1x1500
     alert_rule_test:
+      - {alertname: TopdownSwitchedOff, eval_time: 23h, exp_alerts: []}
+      - alertname: TopdownSwitchedOff
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: {severity: info, instance: "off"}
+            exp_annotations:
+              summary: topdownd on off has been switched off for a day.
+              runbook: docs/runbook.md#topdownswitchedoff
       - {alertname: TopdownNotMeasuring, eval_time: 10m, exp_alerts: []}
       - alertname: TopdownNotMeasuring
         eval_time: 30m
