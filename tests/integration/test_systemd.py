@@ -148,8 +148,9 @@ def test_reload_tells_its_outcome_and_repeats_are_counted(privileged):
 
 def capabilities(daemon):
     """The sets of each thread."""
+    files = Path(f"/proc/{daemon.process.pid}/task").glob("*/status")
     return [{name: int(bits, 16) for name, bits in re.findall(r"Cap(\w+):\s+(\w+)", text)}
-            for text in map(Path.read_text, Path(f"/proc/{daemon.process.pid}/task").glob("*/status"))]
+            for text in map(Path.read_text, files)]
 
 
 @pytest.fixture
