@@ -2,6 +2,7 @@
 import csv
 import io
 import json
+import os
 import socket
 import ssl
 import subprocess
@@ -28,7 +29,8 @@ ODD_NAMES = ['=cmd|"x"', 'a"} or vector(1) #', "back\\slash", "a.c", "abc", "two
 
 def run(url, *words):
     # No proxy, whatever the caller's environment says.
-    return ctl.run("fleet", "--prometheus", url, *map(str, words), env={"LC_ALL": "C.UTF-8"})
+    env = {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
+    return ctl.run("fleet", "--prometheus", url, *map(str, words), env=env | {"LC_ALL": "C.UTF-8"})
 
 
 def output(url, *words):
