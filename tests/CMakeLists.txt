@@ -28,5 +28,8 @@ if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
 endif()
 
 add_subdirectory(bench)
+# The budget is judged by the totals that come of it.
+target_link_libraries(collect_test topdown_account)
+
 add_subdirectory(conformance)
 add_subdirectory(fuzz)

@@ -32,7 +32,9 @@ ChargeProgram::Descriptors descriptors_of(const CpuCollector& collector, const L
 class BpfEngine final : public Engine {
  public:
   explicit BpfEngine(const EngineSetup& setup)
-      : setup_(setup), cpus_(setup.possible_cpus), program_(shape_of(setup)) {
+      : setup_(setup),
+        cpus_(setup.possible_cpus),
+        program_(shape_of(setup), setup.overhead_budget.has_value()) {
     for (const Plan& plan : *setup_.plans) {
       for (const int cpu : plan.cpus) {
         cpus_[cpu].plan = &plan;

@@ -1,5 +1,4 @@
-// Charges each CPU's counters to the cgroup that ran there. One CPU's hook and flush never
-// overlap: the hook runs with interrupts off, and the flush in an interrupt or without preemption.
+// Charges each CPU's counters to the cgroup that ran there.
 
 #include "collect/task.bpf.h"
 
@@ -34,6 +33,7 @@ struct cpu_state {
   __u32 weight;  // of the stretch; 0 if it is not counted
   __u32 until_timed;
   __u32 started;
+  volatile __u32 is_entered;
   __u32 side;
   __u32 is_open;
   __u64 groups;
@@ -103,8 +103,8 @@ static __always_inline struct meter* this_cpu_meter(void) {
   return bpf_map_lookup_elem(&meters, &cpu);
 }
 
-static __always_inline struct charge* entry_in(void* side, __u64 cgroup) {
-  const struct charge_key key = {cgroup, bpf_get_smp_processor_id()};
+static __always_inline struct charge* entry_in(void* side, __u64 cgroup, __u32 kind) {
+  const struct charge_key key = {cgroup, bpf_get_smp_processor_id(), kind};
   struct charge* const entry = bpf_map_lookup_elem(side, &key);
   if (entry) return entry;
   const void* const zeros = only_value_of(&blank);
@@ -112,8 +112,9 @@ static __always_inline struct charge* entry_in(void* side, __u64 cgroup) {
   return bpf_map_lookup_elem(side, &key);
 }
 
-static __always_inline struct charge* entry_for(const struct cpu_state* state, __u64 cgroup) {
-  return state->side ? entry_in(&side1, cgroup) : entry_in(&side0, cgroup);
+static __always_inline struct charge* entry_for(const struct cpu_state* state, __u64 cgroup,
+                                                __u32 kind) {
+  return state->side ? entry_in(&side1, cgroup, kind) : entry_in(&side0, cgroup, kind);
 }
 
 static __always_inline __u64 first_event(void) {
@@ -159,27 +160,28 @@ static __always_inline struct tab* tab_for(struct cpu_state* state, __u64 cgroup
   return &state->tabs[pacer_hash(cgroup) >> (64 - kTabBits)];
 }
 
-// The usual end of a stretch in a storm, without a call: it was skipped, and its one task has had
-// no page fault. A task counts a fault only when it is over, so one that may be inside a fault is
-// out.
+// The usual end of a stretch in a storm, without a call: it was short and skipped, and its one task
+// has had no page fault. A task counts a fault only when it is over, so one that may be inside a
+// fault is out.
 static __always_inline int put_on_tab(struct cpu_state* state, struct task_struct* task,
                                       int preempted, __u64 now) {
   struct tab* const tab = tab_for(state, state->owner);
   if (state->weight != 0 || state->owner == kChargeIdle || state->switches != 1 ||
-      tab->cgroup != state->owner || preempted || faults_of(task) != state->task_faults ||
-      waits_for_io(task)) {
+      tab->cgroup != state->owner || now - state->stretch_start > kPacerWindowNs || preempted ||
+      faults_of(task) != state->task_faults || waits_for_io(task)) {
     return 0;
   }
   tab->cpu_ns += now - state->stretch_start;
   ++tab->stretches;
-  pacer_note_stretch(&state->pacer, state->owner, now - state->stretch_start);
+
   return 1;
 }
 
 static __always_inline void settle_tabs(struct cpu_state* state) {
   for (int i = 0; i < 1 << kTabBits; ++i) {
     struct tab* const tab = &state->tabs[i];
-    struct charge* const entry = tab->cgroup == kChargeIdle ? 0 : entry_for(state, tab->cgroup);
+    struct charge* const entry =
+        tab->cgroup == kChargeIdle ? 0 : entry_for(state, tab->cgroup, kPacerShort);
     if (entry) {
       entry->head.cpu_ns += tab->cpu_ns;
       entry->head.skipped_ns += tab->cpu_ns;
@@ -201,20 +203,22 @@ static __always_inline struct charge* end_stretch(struct cpu_state* state, struc
   state->cost.fixed_ns += (state->switches * state->mean_fixed) >> kMeanBits;
   if (cgroup == kChargeIdle) return 0;  // which has no page faults either
 
-  struct charge* entry = entry_for(state, cgroup);
+  const __u64 length = now - state->stretch_start;
+  const __u32 kind = pacer_end_stretch(&state->pacer, cgroup, length);
+  struct charge* entry = entry_for(state, cgroup, kind);
   if (!entry) {
-    entry = entry_for(state, kChargeOverflow);
+    entry = entry_for(state, kChargeOverflow, kPacerCalm);
     if (!entry) return 0;
   } else {
     if (cgroup == own && !entry->head.ancestors[0]) record_ancestors(&entry->head, task);
     struct tab* const tab = tab_for(state, cgroup);
-    if (state->weight == 0 && tab->cgroup == kChargeIdle) tab->cgroup = cgroup;
+    if (state->weight == 0 && kind == kPacerShort && tab->cgroup == kChargeIdle)
+      tab->cgroup = cgroup;
   }
-  const __u64 length = now - state->stretch_start;
   entry->head.cpu_ns += length;
   entry->head.switches += state->switches;
   if (state->is_open) entry->head.page_faults += take_page_faults(state);
-  pacer_note_stretch(&state->pacer, cgroup, length);
+
   if (state->weight == 0) {
     entry->head.skipped_ns += length;
     return 0;
@@ -264,7 +268,7 @@ int topdown_switch(struct task_struct** arguments) {
   struct task_struct* const outgoing = arguments[1];
   struct task_struct* const incoming = arguments[2];
   struct cpu_state* const state = only_value_of(&states);
-  if (!state || !state->started) return 0;
+  if (!state || !state->started || state->is_entered) return 0;
   // The clock costs as much as the hook, which therefore times only about one switch in 16.
   const __u64 entered = state->until_timed-- == 0 ? bpf_ktime_get_ns() : 0;
 
@@ -294,18 +298,50 @@ int topdown_switch(struct task_struct** arguments) {
   return 0;
 }
 
+// The hook runs with interrupts off, but the next two programs can interrupt each other.
+static __always_inline int enter(struct cpu_state* state) {
+  if (state->is_entered) return 0;
+  state->is_entered = 1;
+  asm volatile("" ::: "memory");
+  return 1;
+}
+
+static __always_inline void leave(struct cpu_state* state) {
+  asm volatile("" ::: "memory");
+  state->is_entered = 0;
+}
+
+// Above all after the scheduler's tick. A task that has run on since a storm gets counted.
+SEC("tp_btf/hrtimer_expire_exit")
+int topdown_timer(void* arguments __attribute__((unused))) {
+  struct cpu_state* const state = only_value_of(&states);
+  if (!state || state->weight == 1 || state->owner == kChargeIdle || !enter(state)) return 0;
+  struct task_struct* const task = bpf_get_current_task_btf();
+  const __u64 now = task_clock(task);
+  const __u32 ended_weight = state->weight;
+  if (pacer_is_overdue(ended_weight, now - state->stretch_start)) {
+    struct charge* const ended = end_stretch(state, task, now);
+    begin_stretch(state, task, key_of(task), now);
+    read_between(state, ended, ended_weight);
+  }
+  leave(state);
+  return 0;
+}
+
 static __always_inline __u64 events_clock(void) {
   struct bpf_perf_event_value now;
   return bpf_perf_event_read_value(&events, first_event(), &now, sizeof now) ? 0 : now.enabled;
 }
 
 // Run on each CPU before a map is read, or a task that never switches would never be charged.
+// Returns 1 if it must be run again.
 SEC("raw_tp")
 int topdown_flush(struct flush_request* request) {
   struct task_struct* const task = bpf_get_current_task_btf();
   struct cpu_state* const state = only_value_of(&states);
   struct meter* const meter = this_cpu_meter();
   if (!state || !meter) return 0;
+  if (!enter(state)) return 1;
   const __u64 clock_before = events_clock();
   const __u64 now = task_clock(task);
   const __u64 ended_weight = state->weight;
@@ -331,6 +367,7 @@ int topdown_flush(struct flush_request* request) {
   if (events_clock() > clock_before) ++state->cost.live_flushes;
   meter->head = state->cost;
   // Made while the map has room, so that a full one loses nothing.
-  entry_for(state, kChargeOverflow);
+  entry_for(state, kChargeOverflow, kPacerCalm);
+  leave(state);
   return 0;
 }

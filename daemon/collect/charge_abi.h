@@ -22,7 +22,8 @@ static const __u64 kChargeOverflow = ~0ULL;  // work that found the map full
 
 struct charge_key {
   __u64 cgroup;
-  __u64 cpu;
+  __u32 cpu;
+  __u32 kind;  // of stretch
 };
 
 // In a map, the gains of the counted stretches follow, each times its weight.

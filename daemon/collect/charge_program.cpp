@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdio>
+#include <thread>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -23,6 +24,8 @@ extern "C" __attribute__((visibility("hidden"))) const char topdown_charge_end[]
 
 namespace topdown {
 namespace {
+
+constexpr int kMostFlushTries = 10'000;
 
 int log_libbpf(libbpf_print_level level, const char* format, va_list arguments) {
   if (level == LIBBPF_DEBUG) return 0;
@@ -50,10 +53,11 @@ void check(int result, const char* what) {
 
 }  // namespace
 
-ChargeProgram::ChargeProgram(const ChargeShape& shape)
+ChargeProgram::ChargeProgram(const ChargeShape& shape, bool has_budget)
     : shape_(shape),
       object_(nullptr, bpf_object__close),
       link_(nullptr, bpf_link__destroy),
+      timer_link_(nullptr, bpf_link__destroy),
       requests_(shape.possible_cpus),
       meter_(shape.meter_bytes() / sizeof(__u64)),
       reader_(shape) {
@@ -89,6 +93,10 @@ ChargeProgram::ChargeProgram(const ChargeShape& shape)
   }
   link_.reset(bpf_program__attach(program("topdown_switch")));
   if (!link_) check(-errno, "cannot attach the BPF program to sched_switch");
+  if (has_budget && shape.groups > 0) {
+    timer_link_.reset(bpf_program__attach(program("topdown_timer")));
+    if (!timer_link_) check(-errno, "cannot attach the BPF program to hrtimer_expire_exit");
+  }
   flush_fd_ = bpf_program__fd(program("topdown_flush"));
   events_fd_ = bpf_map__fd(map("events"));
   meters_fd_ = bpf_map__fd(map("meters"));
@@ -103,10 +111,14 @@ bool ChargeProgram::flush(int cpu) {
                             .ctx_size_in = sizeof request,
                             .flags = BPF_F_TEST_RUN_ON_CPU,
                             .cpu = static_cast<__u32>(cpu)};
-  const int result = bpf_prog_test_run_opts(flush_fd_, &options);
-  if (result == -ENXIO) return false;
-  check(result, "cannot run the BPF flush");
-  return true;
+  for (int tries = 0; tries < kMostFlushTries; ++tries) {
+    const int result = bpf_prog_test_run_opts(flush_fd_, &options);
+    if (result == -ENXIO) return false;
+    check(result, "cannot run the BPF flush");
+    if (options.retval == 0) return true;
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+  throw Error(fmt::format("the BPF flush finds CPU {} busy for ever", cpu));
 }
 
 bool ChargeProgram::set_events(int cpu, const Descriptors& descriptors) {

@@ -16,7 +16,7 @@ namespace topdown {
 class ChargeProgram {
  public:
   // Throws Error, with the kernel's reason, if it is refused.
-  explicit ChargeProgram(const ChargeShape& shape);
+  ChargeProgram(const ChargeShape& shape, bool has_budget);
 
   const ChargeShape& shape() const { return shape_; }
 
@@ -48,6 +48,7 @@ class ChargeProgram {
   ChargeShape shape_;
   std::unique_ptr<bpf_object, void (*)(bpf_object*)> object_;
   std::unique_ptr<bpf_link, int (*)(bpf_link*)> link_;
+  std::unique_ptr<bpf_link, int (*)(bpf_link*)> timer_link_;
   int flush_fd_ = -1;
   int events_fd_ = -1;
   int meters_fd_ = -1;

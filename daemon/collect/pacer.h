@@ -20,6 +20,9 @@ enum {
   kPacerSlotBits = 10,
 };
 
+// The kinds of stretch. Each is scaled apart, since a cgroup does other work in each.
+enum { kPacerCalm, kPacerShort, kPacerLong };
+
 struct pacer_limits {
   __u64 rate;         // the share of time for reading, << kPacerRateBits; 0 is no limit
   __u64 most_one_in;  // keeps the coverage up, even past the budget
@@ -96,9 +99,18 @@ PACER_FUNCTION __u32 pacer_choose(struct pacer* pacer, __u64 cgroup, __u64 now) 
   return 1;
 }
 
-// Long stretches cost next to nothing to count, so a cgroup that has them starts afresh.
-PACER_FUNCTION void pacer_note_stretch(struct pacer* pacer, __u64 cgroup, __u64 nanoseconds) {
-  if (nanoseconds > kPacerWindowNs) *pacer_favours_of(pacer, cgroup) = 0;
+// Whether to end a stretch early. One toss of the coin must not decide about much time.
+PACER_FUNCTION int pacer_is_overdue(__u32 weight, __u64 nanoseconds) {
+  return weight != 1 && nanoseconds > kPacerWindowNs;
+}
+
+// Says which kind the stretch was.
+PACER_FUNCTION __u32 pacer_end_stretch(struct pacer* pacer, __u64 cgroup, __u64 nanoseconds) {
+  if (pacer->one_in == 1) return kPacerCalm;
+  if (nanoseconds <= kPacerWindowNs) return kPacerShort;
+  // Long stretches cost next to nothing to count, so a cgroup that has them starts afresh.
+  *pacer_favours_of(pacer, cgroup) = 0;
+  return kPacerLong;
 }
 
 PACER_FUNCTION void pacer_note_read(struct pacer* pacer, __u64 nanoseconds) {

@@ -76,7 +76,7 @@ class LargeHost {
   explicit LargeHost(int level)
       : plans_(std::make_shared<std::vector<Plan>>(1, sapphire_rapids(level))),
         shape_(shape_for(layout())),
-        program_(shape_),
+        program_(shape_, true),
         map_bytes_(map_bytes()),
         map_(bpf_map_create(BPF_MAP_TYPE_HASH, nullptr, sizeof(charge_key), shape_.value_bytes(),
                             shape_.entries(), nullptr)),
@@ -158,7 +158,7 @@ class LargeHost {
       }
     }
     for (std::size_t pair = 0; pair < running * kCpusEach; ++pair) {
-      const charge_key key{kRoot + 1 + pair / kCpusEach, pair % kCpus};
+      const charge_key key{kRoot + 1 + pair / kCpusEach, static_cast<__u32>(pair % kCpus)};
       const int result = bpf_map_update_elem(map_.get(), &key, &value, BPF_NOEXIST);
       if (result < 0) throw Error::from_errno(-result, "cannot fill the map");
     }

@@ -5,6 +5,7 @@
 #include <map>
 #include <random>
 
+#include "account/window.h"
 #include "collect/cpu_decoder.h"
 
 namespace topdown {
@@ -13,6 +14,8 @@ namespace {
 constexpr __u64 kMicrosecond = 1000;
 constexpr __u64 kMillisecond = 1000 * kMicrosecond;
 constexpr __u64 kSecond = 1000 * kMillisecond;
+
+constexpr __u64 kTick = 4 * kMillisecond;
 
 // The first counter counts time, also the hook's. The second counts only the workloads' own work.
 enum : std::size_t { kTime, kWork };
@@ -39,15 +42,18 @@ class SimulatedCpu {
   void run(__u64 cgroup, __u64 work_ns, double rate = 1) {
     const __u64 weight = pacer_choose(&pacer_, cgroup, now_);
     const __u64 read_ns = weight > 0 || was_counted_ ? read_ns_ : 0;
-    const __u64 length = work_ns + read_ns;
-    const double work = static_cast<double>(work_ns) * rate;
+    const __u64 until_tick = kTick - (now_ + read_ns) % kTick;
+    const __u64 cut = pacer_is_overdue(weight, until_tick) ? until_tick : until_tick + kTick;
+    const __u64 done_ns = pacer_is_overdue(weight, cut) ? std::min(work_ns, cut) : work_ns;
+    const __u64 length = done_ns + read_ns;
+    const double work = static_cast<double>(done_ns) * rate;
     was_counted_ = weight > 0;
     if (read_ns > 0) pacer_note_read(&pacer_, read_ns);
-    pacer_note_stretch(&pacer_, cgroup, length);
+
     cost_.read_ns += read_ns;
     now_ += length;
 
-    Entry& entry = entries_[cgroup];
+    Entry& entry = entries_[{cgroup, pacer_end_stretch(&pacer_, cgroup, length)}];
     entry.head.cpu_ns += length;
     entry.head.skipped_ns += weight == 0 ? length : 0;
     entry.head.read_ns += weight > 0 ? read_ns_ : 0;
@@ -61,6 +67,7 @@ class SimulatedCpu {
     entry.gains[1] += weight * length;
     entry.gains[2] += weight * std::llround(static_cast<double>(length) * multiplexing_);
     if (now_ - last_flush_ >= 2 * kSecond) flush();
+    if (done_ns < work_ns) run(cgroup, work_ns - done_ns, rate);
   }
 
   void storm(__u64 nanoseconds, __u64 work_ns = 10 * kMicrosecond) {
@@ -73,15 +80,20 @@ class SimulatedCpu {
   void flush() {
     const std::array<__u64, 4> own = {100, 100, 100, 0};
     decoder_.begin_interval({cost_, own});
-    for (const auto& [cgroup, entry] : std::exchange(entries_, {})) {
+    std::map<__u64, std::array<Estimate, 2>> estimates;
+    for (const auto& [key, entry] : std::exchange(entries_, {})) {
       CpuDecoder::Scratch scratch;
-      const auto counts = decoder_.decode({{cgroup, 0}, entry.head, entry.gains}, scratch).counts;
+      const auto counts =
+          decoder_.decode({{key.first, 0, key.second}, entry.head, entry.gains}, scratch).counts;
+      for (const std::size_t counter : {kTime, kWork})
+        estimates[key.first][counter].add(counts[counter]);
+    }
+    for (const auto& [cgroup, counts] : estimates) {
       Tally& tally = tallies[cgroup];
       tally.enabled += counts[0].enabled;
       tally.running += counts[0].running;
-      if (!counts[0].can_be_scaled()) continue;
       for (const std::size_t counter : {kTime, kWork}) {
-        tally.estimate[counter] += counts[counter].scaled();
+        tally.estimate[counter] += counts[counter].value().value_or(0);
       }
     }
     if (now_ > last_flush_)
@@ -107,7 +119,7 @@ class SimulatedCpu {
   CpuDecoder decoder_{layout_, {.groups = 1}};
   pacer pacer_{};
   meter_head cost_{};
-  std::map<__u64, Entry> entries_;
+  std::map<std::pair<__u64, __u32>, Entry> entries_;
   __u64 now_ = 0;
   __u64 last_flush_ = 0;
   bool was_counted_ = false;
@@ -178,6 +190,20 @@ TEST(Budget, PeriodicWorkIsNotAliased) {
     cpu.flush();
     EXPECT_NEAR(cpu.tallies[1].error(kWork), 0, 0.015) << phase;
     EXPECT_LT(cpu.tallies[1].coverage(), 0.7) << phase;
+  }
+}
+
+TEST(Budget, ALongStretchAfterEachStormDoesNotHangOnOneToss) {
+  for (const __u64 phase :
+       {2 * kMillisecond, 10 * kMillisecond, 50 * kMillisecond, 700 * kMillisecond}) {
+    SimulatedCpu cpu(0.01, 2 * kMicrosecond);
+    for (__u64 time = 0; time < 20 * kSecond; time += 2 * phase) {
+      cpu.storm(phase);
+      cpu.run(1, phase, 0);
+    }
+    cpu.flush();
+    EXPECT_NEAR(cpu.tallies[1].error(kWork), 0, 0.01) << phase;
+    EXPECT_NEAR(cpu.tallies[1].error(kTime), 0, 0.01) << phase;
   }
 }
 
