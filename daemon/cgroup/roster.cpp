@@ -137,10 +137,14 @@ void Roster::remove(CgroupId id, double now) {
   if (found == nodes_.end() || found->second.removed) return;
   Node& node = found->second;
   node.removed = true;
-  removed_now_.push_back(id);
   folded_.erase(id);
   unnamed_.erase(id);
   if (node.series) retire(*node.series, now);
+  if (removed_now_.size() < kMostRemoved) {
+    removed_now_.push_back(id);
+  } else {
+    nodes_.erase(found);
+  }
 }
 
 void Roster::retire(const Series& series, double now) {
@@ -158,12 +162,6 @@ void Roster::end(SeriesId id) {
   by_removal_.erase({entry.removed_at.value_or(0), id});
   const auto [first, last] = by_path_.equal_range(entry.series->cgroup);
   by_path_.erase(std::find_if(first, last, [&](const auto& each) { return each.second == id; }));
-  for (const auto* cgroups : {&removed_now_, &removed_before_}) {
-    for (const CgroupId cgroup : *cgroups) {
-      const auto node = nodes_.find(cgroup);
-      if (node != nodes_.end() && node->second.series == entry.series) node->second.series.reset();
-    }
-  }
 }
 
 const std::shared_ptr<const Series>& Roster::series_of(CgroupId id,
@@ -172,7 +170,10 @@ const std::shared_ptr<const Series>& Roster::series_of(CgroupId id,
   for (std::size_t i = 0; node == nodes_.end() && i < ancestors.size(); ++i) {
     node = nodes_.find(ancestors[i]);
   }
-  while (node != nodes_.end() && !node->second.series) node = nodes_.find(node->second.parent);
+  const auto has_series = [&](const Node& each) {
+    return each.series && (!each.removed || entries_.contains(each.series->id));
+  };
+  while (node != nodes_.end() && !has_series(node->second)) node = nodes_.find(node->second.parent);
   return (node != nodes_.end() ? node->second : nodes_.at(root_)).series;
 }
 

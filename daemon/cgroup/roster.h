@@ -27,6 +27,9 @@ struct Exported {
 // any steady clock.
 class Roster {
  public:
+  // Removed in one interval. Further ones are forgotten at once, as if they had gone unseen.
+  static constexpr std::size_t kMostRemoved = 20'000;
+
   Roster(Selection selection, std::size_t limit);
 
   // Looks for names that have turned up. Call before a batch of changes and before a collection.

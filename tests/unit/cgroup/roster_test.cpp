@@ -60,5 +60,17 @@ TEST_F(RosterOfThree, AtTheLimitRemovedOnesGiveWayThenNewOnesFold) {
   EXPECT_EQ(label(5), "/d");
 }
 
+TEST_F(RosterOfThree, InAStormOfRemovalsTheLastAreForgottenAtOnce) {
+  add(2, 1, "/a");
+  const CgroupId last = 3 + Roster::kMostRemoved;
+  for (CgroupId id = 3; id <= last; ++id) {
+    add(id, 2, "/a/job");
+    remove(id, 0);
+  }
+  EXPECT_EQ(label(last - 1), "/a");
+  EXPECT_EQ(label(last), "/");
+  EXPECT_EQ(label(last, {2, 1}), "/a");
+}
+
 }  // namespace
 }  // namespace topdown
