@@ -24,6 +24,9 @@ struct tab {
 
 enum { kMeanBits = 5, kTabBits = 6 };
 
+// Any switch ends an older stretch. That bounds what a moved task takes along of others' work.
+static const __u64 kLongestSharedNs = 10ULL * 1000 * 1000;
+
 // A stretch is the time since this CPU was last charged; a slice, since its last switch.
 struct cpu_state {
   __u64 owner;  // the cgroup that began the stretch
@@ -36,6 +39,7 @@ struct cpu_state {
   volatile __u32 is_entered;
   __u32 side;
   __u32 is_open;
+  int task;  // that began the slice
   __u64 groups;
   __u64 followers;
   __u64 page_faults;
@@ -173,7 +177,6 @@ static __always_inline int put_on_tab(struct cpu_state* state, struct task_struc
   }
   tab->cpu_ns += now - state->stretch_start;
   ++tab->stretches;
-
   return 1;
 }
 
@@ -196,9 +199,11 @@ static __always_inline void settle_tabs(struct cpu_state* state) {
 static __always_inline struct charge* end_stretch(struct cpu_state* state, struct task_struct* task,
                                                   __u64 now) {
   // If the task has been moved, the stretch is of two cgroups. It goes to the old one when the
-  // slices before this task's, which were surely the old one's, are the longer part.
+  // slices before this task's, which were surely the old one's, are the longer part. If the kernel
+  // has left a switch untraced, nothing is sure.
   const __u64 own = key_of(task);
-  const int mostly_earlier = state->slice_start - state->stretch_start > now - state->slice_start;
+  const int mostly_earlier = task->pid == state->task &&
+                             state->slice_start - state->stretch_start > now - state->slice_start;
   const __u64 cgroup = mostly_earlier ? state->owner : own;
   state->cost.fixed_ns += (state->switches * state->mean_fixed) >> kMeanBits;
   if (cgroup == kChargeIdle) return 0;  // which has no page faults either
@@ -229,11 +234,17 @@ static __always_inline struct charge* end_stretch(struct cpu_state* state, struc
   return entry;
 }
 
+static __always_inline void begin_slice(struct cpu_state* state, struct task_struct* task,
+                                        __u64 now) {
+  state->task = task->pid;
+  state->slice_start = now;
+}
+
 static __always_inline void begin_stretch(struct cpu_state* state, struct task_struct* task,
                                           __u64 owner, __u64 now) {
   state->owner = owner;
   state->stretch_start = now;
-  state->slice_start = now;
+  begin_slice(state, task, now);
   state->switches = 0;
   state->weight = owner == kChargeIdle ? 0 : pacer_choose(&state->pacer, owner, now);
   if (state->weight == 0) state->task_faults = faults_of(task);
@@ -276,20 +287,21 @@ int topdown_switch(struct task_struct** arguments) {
   const __u64 now = task_clock(outgoing);
   const __u64 next = key_of(incoming);
   const __u64 own = key_of(outgoing);
-  const int changes = next != state->owner || next != own;
+  const int ends =
+      next != state->owner || next != own || now - state->stretch_start > kLongestSharedNs;
   const __u64 ended_weight = state->weight;
   struct charge* ended = 0;
-  if (changes) {
+  if (ends) {
     if (own != state->owner || !put_on_tab(state, outgoing, preempted, now)) {
       ended = end_stretch(state, outgoing, now);
     }
     begin_stretch(state, incoming, next, now);
   } else {
-    state->slice_start = now;
+    begin_slice(state, incoming, now);
   }
 
   const __u64 charged = entered ? bpf_ktime_get_ns() : 0;
-  const int has_read = changes && read_between(state, ended, ended_weight);
+  const int has_read = ends && read_between(state, ended, ended_weight);
   if (!entered) return 0;
   if (has_read) add_to_mean(&state->mean_read, bpf_ktime_get_ns() - charged);
   add_to_mean(&state->mean_fixed, charged - entered);

@@ -50,6 +50,26 @@ def test_faults_and_switches_go_to_their_cgroups(engine, cgroup):
     assert 1900 <= scrape.total("topdown_context_switches_total", cgroup=sleeping.path) < 3000
 
 
+def test_a_task_that_moves_leaves_the_work_of_others_behind(engine, cgroup):
+    old, new = cgroup.child("old"), cgroup.child("new")
+    with Daemon("--engine", engine, "--interval", "2s") as daemon:
+        old.python(f"""
+import os, time
+os.sched_setaffinity(0, {{max(os.sched_getaffinity(0))}})
+partner = os.fork()
+while time.process_time() < 0.1:
+    os.sched_yield()
+if partner:
+    os.wait()
+    os.write(os.open("{new.folder}/cgroup.procs", os.O_WRONLY), b"0")
+    while time.process_time() < 0.4:
+        pass
+""")
+        scrape = daemon.fresh_scrape()
+    for each in old, new:
+        assert scrape.total(CPU, cgroup=each.path) == pytest.approx(each.cpu_seconds(), abs=0.03)
+
+
 def test_a_series_has_its_unselected_descendants_and_no_others(engine, cgroup):
     service = cgroup.child("service")
     worker, container = service.child("worker"), service.child(f"docker-{'ab' * 32}.scope")
