@@ -49,10 +49,15 @@ groups:
           summary: topdownd on {{ $labels.instance }} answers, but has stopped reading counters.
           runbook: docs/runbook.md#topdowncollectionstale
 
+      # The overhead budget takes coverage down to 3% on purpose, and its shares stay sound.
       - alert: TopdownLowCoverage
         expr: |
           instance_pmu:topdown_coverage:ratio_rate5m < 0.1
             and on (instance, pmu) topdown_available == 1
+            unless on (instance, pmu) (
+              instance_pmu:topdown_coverage:ratio_rate5m > 0.025
+                and on (instance) avg_over_time(topdownd_sampled_cpus[5m]) > 0.5
+            )
         for: 15m
         labels:
           severity: warning

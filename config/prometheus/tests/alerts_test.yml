@@ -134,6 +134,30 @@ tests:
               summary: "a counts level 1 for only 5% of the time."
               runbook: docs/runbook.md#topdownlowcoverage
 
+  - name: the overhead budget explains a low coverage, down to its minimum
+    interval: 1m
+    input_series:
+      - series: instance_pmu:topdown_coverage:ratio_rate5m{instance="storm"}
+        values: 0.05x30
+      - series: topdown_available{instance="storm"}
+        values: 1x30
+      - series: topdownd_sampled_cpus{instance="storm"}
+        values: 2x30
+      - series: instance_pmu:topdown_coverage:ratio_rate5m{instance="starved"}
+        values: 0.01x30
+      - series: topdown_available{instance="starved"}
+        values: 1x30
+      - series: topdownd_sampled_cpus{instance="starved"}
+        values: 2x30
+    alert_rule_test:
+      - alertname: TopdownLowCoverage
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: starved}
+            exp_annotations:
+              summary: "starved counts level 1 for only 1% of the time."
+              runbook: docs/runbook.md#topdownlowcoverage
+
   - name: drops matter only where they cost CPU time
     interval: 1m
     input_series:
