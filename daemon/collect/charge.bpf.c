@@ -26,6 +26,7 @@ enum { kMeanBits = 5, kTabBits = 6 };
 
 // Any switch ends an older stretch. That bounds what a moved task takes along of others' work.
 static const __u64 kLongestSharedNs = 10ULL * 1000 * 1000;
+static const __u64 kTabsPauseNs = 1000ULL * 1000 * 1000;
 
 // A stretch is the time since this CPU was last charged; a slice, since its last switch.
 struct cpu_state {
@@ -43,7 +44,8 @@ struct cpu_state {
   __u64 groups;
   __u64 followers;
   __u64 page_faults;
-  __u64 task_faults;  // of the task that began a skipped stretch
+  __u64 task_faults;  // of the task that began the stretch
+  __u64 no_tabs_until;
   // Running means of the time to read all counters and of the rest of the hook, << kMeanBits.
   __u64 mean_read;
   __u64 mean_fixed;
@@ -161,18 +163,17 @@ static __always_inline void read_counters(struct cpu_state* state, __u64* gains,
 }
 
 static __always_inline struct tab* tab_for(struct cpu_state* state, __u64 cgroup) {
-  return &state->tabs[pacer_hash(cgroup) >> (64 - kTabBits)];
+  return &state->tabs[(cgroup * 0x9e3779b97f4a7c15ULL) >> (64 - kTabBits)];
 }
 
 // The usual end of a stretch in a storm, without a call: it was short and skipped, and its one task
-// has had no page fault. A task counts a fault only when it is over, so one that may be inside a
-// fault is out.
+// has had no page fault.
 static __always_inline int put_on_tab(struct cpu_state* state, struct task_struct* task,
-                                      int preempted, __u64 now) {
+                                      __u64 now) {
   struct tab* const tab = tab_for(state, state->owner);
   if (state->weight != 0 || state->owner == kChargeIdle || state->switches != 1 ||
-      tab->cgroup != state->owner || now - state->stretch_start > kPacerWindowNs || preempted ||
-      faults_of(task) != state->task_faults || waits_for_io(task)) {
+      tab->cgroup != state->owner || now - state->stretch_start > kPacerWindowNs ||
+      faults_of(task) != state->task_faults || now < state->no_tabs_until) {
     return 0;
   }
   tab->cpu_ns += now - state->stretch_start;
@@ -192,6 +193,17 @@ static __always_inline void settle_tabs(struct cpu_state* state) {
     }
     state->cost.fixed_ns += (tab->stretches * state->mean_fixed) >> kMeanBits;
     *tab = (struct tab){0};
+  }
+}
+
+// Faults that a task does not count itself would pass a tab by, and go to the next cgroup.
+static __always_inline void charge_page_faults(struct cpu_state* state, struct charge* entry,
+                                               struct task_struct* task, __u64 now) {
+  const __u64 faults = take_page_faults(state);
+  entry->head.page_faults += faults;
+  const int ran_alone = state->slice_start == state->stretch_start && task->pid == state->task;
+  if (ran_alone && faults > faults_of(task) - state->task_faults) {
+    state->no_tabs_until = now + kTabsPauseNs;
   }
 }
 
@@ -222,7 +234,7 @@ static __always_inline struct charge* end_stretch(struct cpu_state* state, struc
   }
   entry->head.cpu_ns += length;
   entry->head.switches += state->switches;
-  if (state->is_open) entry->head.page_faults += take_page_faults(state);
+  if (state->is_open) charge_page_faults(state, entry, task, now);
 
   if (state->weight == 0) {
     entry->head.skipped_ns += length;
@@ -247,7 +259,7 @@ static __always_inline void begin_stretch(struct cpu_state* state, struct task_s
   begin_slice(state, task, now);
   state->switches = 0;
   state->weight = owner == kChargeIdle ? 0 : pacer_choose(&state->pacer, owner, now);
-  if (state->weight == 0) state->task_faults = faults_of(task);
+  state->task_faults = faults_of(task);
 }
 
 // One read ends a counted stretch and begins the next. Returns whether any was needed.
@@ -275,7 +287,6 @@ static __always_inline void add_to_mean(__u64* mean, __u64 sample) {
 // The tracepoint's arguments are (preempt, prev, next).
 SEC("tp_btf/sched_switch")
 int topdown_switch(struct task_struct** arguments) {
-  const int preempted = arguments[0] != 0;
   struct task_struct* const outgoing = arguments[1];
   struct task_struct* const incoming = arguments[2];
   struct cpu_state* const state = only_value_of(&states);
@@ -292,7 +303,7 @@ int topdown_switch(struct task_struct** arguments) {
   const __u64 ended_weight = state->weight;
   struct charge* ended = 0;
   if (ends) {
-    if (own != state->owner || !put_on_tab(state, outgoing, preempted, now)) {
+    if (own != state->owner || !put_on_tab(state, outgoing, now)) {
       ended = end_stretch(state, outgoing, now);
     }
     begin_stretch(state, incoming, next, now);

@@ -29,14 +29,16 @@ std::size_t ChargeShape::meter_bytes() const {
 }
 
 std::size_t ChargeShape::entries() const {
-  // These are for the default limit on cgroups, and grow with it.
+  // The first three are for the default limit on cgroups, and grow with it.
   constexpr std::size_t kCgroups = 2000;
   constexpr std::size_t kPerCpu = 4096;
-  constexpr std::size_t kMostBytes = 20'000'000;
+  constexpr std::size_t kUsualBytes = 20'000'000;
+  // A reload holds four maps, and the chart allows 512 MiB.
+  constexpr std::size_t kMostBytes = 80'000'000;
   constexpr std::size_t kKernelBytesPerEntry = 96;
-  const std::size_t usual =
-      std::min(possible_cpus * kPerCpu, kMostBytes / (value_bytes() + kKernelBytesPerEntry));
-  return usual * std::max(cgroup_limit, kCgroups) / kCgroups;
+  const std::size_t entry_bytes = value_bytes() + kKernelBytesPerEntry;
+  const std::size_t usual = std::min(possible_cpus * kPerCpu, kUsualBytes / entry_bytes);
+  return std::min(usual * std::max(cgroup_limit, kCgroups) / kCgroups, kMostBytes / entry_bytes);
 }
 
 ChargeReader::ChargeReader(const ChargeShape& shape)

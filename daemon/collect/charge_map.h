@@ -26,7 +26,7 @@ struct ChargeShape {
   std::size_t value_bytes() const;
   std::size_t meter_bytes() const;
 
-  // In each of the two maps: one for each cgroup on each CPU that it runs on in an interval.
+  // In each of the two maps: one for each cgroup, CPU and kind of stretch of an interval.
   std::size_t entries() const;
 };
 

@@ -11,6 +11,8 @@ namespace {
 constexpr double kAimOfBudget = 0.95;
 // Nearer to 1, the error in timing a read would outweigh the work between reads.
 constexpr double kMostReadingShare = 0.9;
+// Weighted time estimates CPU time. Below this share of it, the sample has missed most of the work.
+constexpr double kLeastWeightedShare = 0.5;
 
 // A clock or a counter that stepped back has gained nothing.
 double gain(__u64 difference) {
@@ -28,8 +30,12 @@ struct Sample {
     const double counted_ns = gain(head.cpu_ns - head.skipped_ns);
     const double weighted_ns = gain(head.weighted_ns);
     if (head.skipped_ns == 0 && head.weighted_ns == head.cpu_ns) return;
-    if (head.skipped_ns > 0) counted = counted_ns / gain(head.cpu_ns);
+    if (weighted_ns < kLeastWeightedShare * gain(head.cpu_ns)) {
+      counted = 0;
+      return;
+    }
     if (weighted_ns == 0) return;
+    if (head.skipped_ns > 0) counted = counted_ns / gain(head.cpu_ns);
     unweight = counted_ns / weighted_ns;
     reading = std::min(gain(head.read_ns) / gain(head.cpu_ns), kMostReadingShare);
     reading_if_all_counted = std::min(gain(head.weighted_read_ns) / weighted_ns, kMostReadingShare);

@@ -14,8 +14,9 @@ enum {
   // A window is counted as a whole, which saves the read that each lone stretch would need first.
   kPacerWindowStretches = 32,
   kPacerWindowNs = 1000 * 1000,
-  // A cgroup's first stretches in an interval are all counted, or one that seldom runs would never
-  // be seen beside a storm.
+  // Windows would miss a cgroup that seldom runs beside a storm. So this many of its stretches in
+  // an interval are all counted, as many again with the chance 1/2, then 1/3, down to the windows'
+  // own.
   kPacerFirstStretches = 8,
   kPacerSlotBits = 10,
 };
@@ -31,6 +32,7 @@ struct pacer_limits {
 struct pacer {
   struct pacer_limits limits;
   __u64 random;
+  __u64 salt;  // so that two cgroups do not share a slot for good
   __u64 read_ns;
   __u64 debt_ns;         // spent on reading, and not yet earned
   __u64 favour_debt_ns;  // the same for first stretches, which earn a quarter as fast
@@ -49,13 +51,8 @@ PACER_FUNCTION __u32 pacer_random(struct pacer* pacer) {
   return (__u32)(pacer->random >> 32);
 }
 
-// Its high bits are the good ones.
-PACER_FUNCTION __u64 pacer_hash(__u64 cgroup) {
-  return cgroup * 0x9e3779b97f4a7c15ULL;
-}
-
 PACER_FUNCTION __u8* pacer_favours_of(struct pacer* pacer, __u64 cgroup) {
-  return &pacer->favoured[pacer_hash(cgroup) >> (64 - kPacerSlotBits)];
+  return &pacer->favoured[(cgroup * pacer->salt) >> (64 - kPacerSlotBits)];
 }
 
 PACER_FUNCTION __u64 pacer_earned(const struct pacer* pacer, __u64 nanoseconds) {
@@ -90,13 +87,16 @@ PACER_FUNCTION __u32 pacer_choose(struct pacer* pacer, __u64 cgroup, __u64 now) 
   --pacer->window_left;
   if (pacer->one_in == 1) return 1;
   __u8* const favours = pacer_favours_of(pacer, cgroup);
-  if (*favours >= kPacerFirstStretches ||
-      pacer->favour_debt_ns > pacer_earned(pacer, kPacerGraceNs)) {
+  const __u32 one_in = 1 + *favours / kPacerFirstStretches;
+  // When favours run short, the later stretches lose them first.
+  if (one_in >= pacer->one_in ||
+      pacer->favour_debt_ns * one_in > pacer_earned(pacer, kPacerGraceNs)) {
     return pacer->window_weight;
   }
   ++*favours;
+  if (pacer_random(pacer) % one_in != 0) return 0;
   pacer->favour_debt_ns += 2 * pacer->read_ns;
-  return 1;
+  return one_in;
 }
 
 // Whether to end a stretch early. One toss of the coin must not decide about much time.
@@ -121,5 +121,7 @@ PACER_FUNCTION void pacer_note_read(struct pacer* pacer, __u64 nanoseconds) {
 }
 
 PACER_FUNCTION void pacer_begin_interval(struct pacer* pacer) {
+  pacer_random(pacer);
+  pacer->salt = pacer->random | 1;
   __builtin_memset(__builtin_assume_aligned(pacer->favoured, 8), 0, sizeof pacer->favoured);
 }

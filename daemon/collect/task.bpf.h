@@ -5,7 +5,6 @@
 // clang-format off
 #include "collect/charge_abi.h"
 #include <bpf/bpf_helpers.h>
-#include <bpf/bpf_core_read.h>
 // clang-format on
 
 // Only the fields in use; the loader finds their offsets in the running kernel's BTF.
@@ -39,7 +38,6 @@ struct task_struct {
   struct css_set* cgroups;
   unsigned long min_flt;
   unsigned long maj_flt;
-  unsigned in_iowait : 1;
 };
 #pragma clang attribute pop
 
@@ -52,6 +50,7 @@ static __always_inline __u64 task_clock(struct task_struct* task) {
   return task->se.cfs_rq->rq->clock_task;
 }
 
+// Only those that are over and have not failed, unlike the perf event.
 static __always_inline __u64 faults_of(struct task_struct* task) {
   return task->min_flt + task->maj_flt;
 }
@@ -63,8 +62,4 @@ static __always_inline void record_ancestors(struct charge_head* head, struct ta
     head->ancestors[i] = above->cgroup->kn->id;
     above = above->parent;
   }
-}
-
-static __always_inline int waits_for_io(struct task_struct* task) {
-  return BPF_CORE_READ_BITFIELD(task, in_iowait) != 0;
 }

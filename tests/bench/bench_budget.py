@@ -54,7 +54,8 @@ def measure(title, flags, budget, seconds, period=0):
     reading, fixed = (100 * statistics.median(part) for part in zip(*costs))
     print(f"{title}: {2 * total('context_switches') / seconds:,.0f} switches a second, "
           f"coverage {total('time_running_seconds') / total('time_enabled_seconds'):.1%}, "
-          f"reading {reading:.2f}%, fixed {fixed:.2f}%\n"
+          f"reading {reading:.2f}%, fixed {fixed:.2f}%"
+          + ("" if budget == "off" else f"; {verdict(reading, float(budget))}") + "\n"
           f"  a share of {share:.1%} is off by {share_error:+.2f} points; "
           f"{verdict(abs(share_error), 1)}\n"
           f"  totals: work {work_error:+.2f}%, cycles {cycle_error:+.2f}%; "

@@ -9,8 +9,10 @@
 #include <algorithm>
 #include <ctime>
 #include <numeric>
+#include <utility>
 
 #include "account/accountant.h"
+#include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "catalog/typical_host.h"
@@ -35,6 +37,10 @@ double cpu_milliseconds() {
   timespec now{};
   ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
   return static_cast<double>(now.tv_sec) * 1e3 + static_cast<double>(now.tv_nsec) / 1e6;
+}
+
+std::string verdict(double value, double most) {
+  return fmt::format("target at most {}: {}", most, value <= most ? "met" : "MISSED");
 }
 
 double number_in(const std::string& file, std::string_view key) {
@@ -91,9 +97,10 @@ class LargeHost {
 
   void print_memory() const {
     fmt::print(
-        "  {} counters. Kernel memory: {:.1f} MB of maps with room for {} pairs, {:.1f} MB of "
-        "events\n",
-        layout().counters.size(), map_bytes_ / 1e6, shape_.entries(), event_bytes_ / 1e6);
+        "  {} counters. Kernel memory: {:.1f} MB of maps with room for {} entries, {:.1f} MB of "
+        "events; {}\n",
+        layout().counters.size(), map_bytes_ / 1e6, shape_.entries(), event_bytes_ / 1e6,
+        verdict((map_bytes_ + event_bytes_) / 1e6, 64));
   }
 
   void print_time(std::size_t running) {
@@ -108,12 +115,15 @@ class LargeHost {
     for (auto& each : times) std::sort(each.begin(), each.end());
     const auto measured = std::count_if(snapshot_.rows.begin(), snapshot_.rows.end(),
                                         [](const Row& row) { return row.last.level1.whole > 0; });
+    if (std::cmp_not_equal(measured, running)) {
+      throw Error(fmt::format("only {} of {} cgroups got shares", measured, running));
+    }
     const double all = times[3][kRounds / 2];
     fmt::print(
         "  {} cgroups got shares in {:.1f} ms, {:.2f}% of a CPU: {:.1f} calls for each CPU, {:.1f} "
-        "map and charging, {:.1f} evaluation\n",
+        "map and charging, {:.1f} evaluation; {}\n",
         measured, all, 100 * all / kIntervalMs, times[0][kRounds / 2], times[1][kRounds / 2],
-        times[2][kRounds / 2]);
+        times[2][kRounds / 2], verdict(100 * all / kIntervalMs, 2));
   }
 
  private:
@@ -203,7 +213,7 @@ class LargeHost {
 
 int main() try {
   for (const int level : {1, 2}) {
-    fmt::print("Sapphire Rapids at level {}; targets: under 64 MB, at most 2% of a CPU\n", level);
+    fmt::print("Sapphire Rapids at level {}\n", level);
     topdown::LargeHost host(level);
     host.print_memory();
     host.print_time(topdown::kCgroups);

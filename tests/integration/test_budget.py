@@ -1,4 +1,5 @@
 """The overhead budget in the running kernel. tests/unit/collect has its logic on a simulated CPU."""
+import resource
 import threading
 
 import pytest
@@ -7,6 +8,7 @@ import software_pmu
 import storm
 from harness import Daemon, wait_for
 
+CPU = "topdown_cpu_seconds_total"
 FAULTS = "topdown_page_faults_total"
 
 
@@ -42,8 +44,51 @@ def test_a_storm_is_sampled_and_scaled_while_software_counts_stay_exact(start, c
     faults = scrape.total(FAULTS, cgroup=second.path)
     assert counted_faults(scrape, second) == pytest.approx(faults, rel=0.15)
     assert scrape.total("topdown_context_switches_total", cgroup=second.path) > 0.95 * faults - 3000
-    assert scrape.total("topdown_cpu_seconds_total", cgroup=second.path) == pytest.approx(
-        second.cpu_seconds(), rel=0.02)
+    assert scrape.total(CPU, cgroup=second.path) == pytest.approx(second.cpu_seconds(), rel=0.02)
+
+
+def test_a_storm_keeps_to_the_budget_or_else_to_the_least_coverage(start, cgroup):
+    first, second = cgroup.child("first"), cgroup.child("second")
+    with start("0.5", "--interval", "500ms") as daemon:
+        players = threading.Thread(target=storm.run, args=(first, second, 3))
+        players.start()
+        wait_for(lambda: daemon.scrape().total("topdownd_sampled_cpus"), "a sampled CPU")
+        reading = daemon.fresh_scrape().total("topdownd_overhead_ratio")
+        [row] = daemon.json(f"/v1/snapshot?cgroup={second.path}")["cgroups"]
+        players.join()
+    assert reading < 0.006 or row["coverage"] < 0.05
+
+
+def test_a_storm_without_faults_has_exact_time_and_switches(start, cgroup):
+    first, second = cgroup.child("first"), cgroup.child("second")
+    with start("0.1") as daemon:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        storm.run(first, second, 1.5, turns=(storm.NOTHING, storm.NOTHING))
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        scrape = daemon.fresh_scrape()
+    assert coverage(scrape, second) < 0.8
+    assert scrape.total(CPU, cgroup=second.path) == pytest.approx(second.cpu_seconds(), rel=0.02)
+    counted = sum(scrape.total("topdown_context_switches_total", cgroup=each.path)
+                  for each in (first, second))
+    assert counted == pytest.approx(
+        after.ru_nvcsw + after.ru_nivcsw - before.ru_nvcsw - before.ru_nivcsw, rel=0.005)
+
+
+def test_failed_faults_in_a_storm_stay_with_their_cgroup(start, cgroup):
+    first, second = cgroup.child("first"), cgroup.child("second")
+    with start("0.1") as daemon:
+        storm.run(first, second, 1.5, turns=(storm.FAILED_FAULT, storm.NOTHING))
+        scrape = daemon.fresh_scrape()
+    assert coverage(scrape, second) < 0.8
+    assert scrape.total(FAULTS, cgroup=second.path) < 3000 < scrape.total(FAULTS, cgroup=first.path)
+
+
+def test_a_long_computation_after_each_storm_is_counted(start, cgroup):
+    first, second = cgroup.child("first"), cgroup.child("second")
+    with start("0.1") as daemon:
+        storm.run(first, second, 2, period=0.1)
+        scrape = daemon.fresh_scrape()
+    assert coverage(scrape, second) < coverage(scrape, first) > 0.5
 
 
 def test_with_the_budget_off_a_storm_is_counted_whole(start, cgroup):

@@ -2,9 +2,14 @@
 import os
 import sys
 
-# Each turn has one page fault, so a counter of faults has a true value to be held against.
+# What a task does in each turn. With a fault, a counter of them has a true value to be held against.
+FAULT = "page.madvise(mmap.MADV_DONTNEED); page[0] = 1"
+FAILED_FAULT = "libc.access(mmap.PAGESIZE, 0)"
+NOTHING = "pass"
+
 PLAYER = """
-import mmap, os, sys, time
+import ctypes, mmap, os, sys, time
+libc = ctypes.CDLL(None)
 cpu, seconds, period, inbox, outbox, serves = map(float, sys.argv[1:])
 os.sched_setaffinity(0, {int(cpu)})
 inbox, outbox = int(inbox), int(outbox)
@@ -13,8 +18,7 @@ end = time.monotonic() + seconds
 if serves:
     os.write(outbox, b".")
 while os.read(inbox, 1):
-    page.madvise(mmap.MADV_DONTNEED)
-    page[0] = 1
+    TURN
     if serves:
         now = time.monotonic()
         while period and now % period > period / 2:
@@ -25,11 +29,11 @@ while os.read(inbox, 1):
 """
 
 
-def run(first, second, seconds, period=0):
+def run(first, second, seconds, period=0, turns=(FAULT, FAULT)):
     """With a period, the first task computes alone for the second half of each."""
     cpu = max(os.sched_getaffinity(0))
     ping, pong = os.pipe(), os.pipe()
-    players = [cgroup.start(sys.executable, "-S", "-c", PLAYER,
+    players = [cgroup.start(sys.executable, "-S", "-c", PLAYER.replace("TURN", turns[not serves]),
                             *map(str, (cpu, seconds, period, *ends, serves)), pass_fds=ends)
                for cgroup, ends, serves in [(first, (pong[0], ping[1]), 1),
                                             (second, (ping[0], pong[1]), 0)]]

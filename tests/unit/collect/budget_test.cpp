@@ -25,6 +25,7 @@ class SimulatedCpu {
   struct Tally {
     std::array<double, 2> truth{};
     std::array<double, 2> estimate{};
+    std::array<Estimate, 2> waiting{};
     double enabled = 0;
     double running = 0;
 
@@ -93,7 +94,10 @@ class SimulatedCpu {
       tally.enabled += counts[0].enabled;
       tally.running += counts[0].running;
       for (const std::size_t counter : {kTime, kWork}) {
-        tally.estimate[counter] += counts[counter].value().value_or(0);
+        Estimate& waiting = tally.waiting[counter];
+        waiting.add(counts[counter]);
+        if (waiting.value())
+          tally.estimate[counter] += std::exchange(waiting, {}).value().value_or(0);
       }
     }
     if (now_ > last_flush_)
@@ -221,6 +225,37 @@ TEST(Budget, SleepyAndLongRunningNeighboursOfAStormStayExact) {
   expect_exact(cpu.tallies[4]);
 }
 
+TEST(Budget, TheStartOfABurstDoesNotStandForItsRest) {
+  for (const int turns : {12, 60, 400}) {
+    SimulatedCpu cpu(0.01, 2 * kMicrosecond);
+    for (int burst = 0; burst < 100; ++burst) {
+      cpu.storm(100 * kMillisecond);
+      for (int turn = 0; turn < turns; ++turn) {
+        cpu.run(3, 10 * kMicrosecond, turn < kPacerFirstStretches ? 0 : 1);
+        cpu.storm(20 * kMicrosecond);
+      }
+      cpu.flush();
+    }
+    EXPECT_LT(cpu.tallies[3].coverage(), 0.9) << turns;
+    EXPECT_NEAR(cpu.tallies[3].error(kWork), 0, 0.1) << turns;
+  }
+}
+
+TEST(Budget, NoSleeperKeepsTheSlotOfAStormsCgroup) {
+  constexpr __u64 kLast = 1000;
+  SimulatedCpu cpu(0.01, kMicrosecond);
+  for (int interval = 0; interval < 6; ++interval) {
+    cpu.storm(100 * kMillisecond);
+    for (__u64 sleeper = 3; sleeper <= kLast; ++sleeper) {
+      cpu.run(sleeper, 10 * kMicrosecond);
+      cpu.storm(kMillisecond);
+    }
+    cpu.flush();
+  }
+  for (__u64 sleeper = 3; sleeper <= kLast; ++sleeper)
+    EXPECT_GT(cpu.tallies[sleeper].coverage(), 0.5) << sleeper;
+}
+
 TEST(Budget, ManyCgroupsCannotSpendItOnTheirFirstStretches) {
   SimulatedCpu cpu(0.01, 10 * kMicrosecond);
   for (__u64 i = 0; i < 100'000; ++i) cpu.run(1 + i % 1000, 60 * kMicrosecond);
@@ -253,6 +288,18 @@ TEST(Budget, AChargeThatWasNeverCountedIsUnknownAndNotZero) {
   EXPECT_FALSE(reading.counts[0].can_be_scaled());
 }
 
+TEST(Budget, ASampleThatMissedMostOfTheWorkIsUnknownToo) {
+  const Layout layout{.counters = Events(1), .groups = {{0}}};
+  const std::array<__u64, 3> gains = {5, 200, 200};
+  CpuDecoder::Scratch scratch;
+  const Reading reading =
+      CpuDecoder(layout, {.groups = 1})
+          .decode({{7, 0}, {.cpu_ns = 1000, .skipped_ns = 800, .weighted_ns = 200}, gains},
+                  scratch);
+  EXPECT_DOUBLE_EQ(reading.counts[0].enabled, 1e-6);
+  EXPECT_FALSE(reading.counts[0].can_be_scaled());
+}
+
 TEST(CpuDecoder, FindsEachCounterOfACpuWithFewerGroupsThanOthers) {
   const Layout layout{.counters = Events(4), .groups = {{2, 0}, {1, 3}}};
   const std::array<__u64, 11> gains = {12, 1000, 500, 11, 1000, 250, 0, 0, 0, 10, 13};
@@ -269,6 +316,11 @@ TEST(ChargeShape, ALargeHostFitsAndARaisedLimitMakesRoom) {
   constexpr std::size_t kPairs = std::size_t{2000} * 16;
   EXPECT_GT((ChargeShape{384, 2000, 6, 24}.entries()), kPairs + 384);
   EXPECT_GT((ChargeShape{2, 10'000, 1, 6}.entries()), std::size_t{2} * 10'000);
+}
+
+TEST(ChargeShape, TheHighestLimitStaysWithinTheServicesMemory) {
+  const ChargeShape shape{384, 100'000, 1, 6};
+  EXPECT_LT(shape.entries() * shape.value_bytes(), 80'000'000);
 }
 
 }  // namespace
