@@ -329,7 +329,9 @@ components:
         last_error: {type: string}
         reloads: {type: integer, description: "How many have ended, refused ones too"}
         last_reload_successful: {type: boolean}
-        last_reload_error: {type: string, description: Why the last reload was refused}
+        last_reload_error:
+          type: string
+          description: Why the last reload, or a renewal of the web configuration, was refused
 
     Pmu:
       type: object

@@ -102,8 +102,9 @@ void log_plans(const std::vector<Plan>& plans) {
                    first->detail);
       first = next;
     }
-    if (plan.pmu == kNoPmu)
-      spdlog::info("to see published readings of real CPUs instead, run `make demo`");
+    if (plan.pmu == kNoPmu) {
+      spdlog::info("to see published readings of real CPUs, run `make demo` in the source tree");
+    }
   }
 }
 

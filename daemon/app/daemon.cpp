@@ -45,6 +45,13 @@ std::string url_of(std::string_view scheme, const ListenAddress& address) {
   return fmt::format("{}://{}:{}/metrics", scheme, host, address.port);
 }
 
+// A refused renewal counts as a refused reload for as long as it stands, so one alert covers both.
+void add_refusal(Status& status, const std::string& why) {
+  if (why.empty() || status.last_reload_error.find(why) != std::string::npos) return;
+  status.last_reload_error += (status.last_reload_successful ? "" : "; ") + why;
+  status.last_reload_successful = false;
+}
+
 // The server, and the rhythm in which snapshots reach it.
 class Publisher {
  public:
@@ -72,7 +79,10 @@ class Publisher {
 
   void announce_reload() { supervisor_.reloading(); }
 
+  std::string reload_web() { return server_.reload_web(); }
+
   void publish(Snapshot snapshot, Config::Duration interval) {
+    add_refusal(snapshot.status, server_.web_failure());
     const auto shared = std::make_shared<const Snapshot>(std::move(snapshot));
     routes_.publish(shared);
     server_.wake();
@@ -114,7 +124,7 @@ void count(const Config& config, const std::function<Config()>& reread, Inbox& i
     const bool was_off = !monitor.config().enabled;
     if (mail.reload) {
       publisher.announce_reload();
-      monitor.reload(reread);
+      monitor.reload(reread, publisher.reload_web());
       spdlog::set_level(spdlog::level::from_str(monitor.config().log_level));
     }
     if (mail.focus) monitor.focus(mail.focus->cgroup, mail.focus->metrics, mail.focus->seconds);

@@ -233,23 +233,36 @@ void Monitor::warn_of_unmatched_patterns() const {
   }
 }
 
-void Monitor::reload(const std::function<Config()>& read) {
+void Monitor::apply(Config wanted) {
+  if (wanted.enabled) demand_permission(syscalls_, host_paths(wanted));
+  Counting counting = plan(wanted);
+  if (is_spoilt(*counting_.plans, *counting.plans)) {
+    throw Error("another tool holds the counters just now; try again later");
+  }
+  if (wanted.enabled) prepare(counting, wanted);
+  if (counting_.engine) {
+    next_ = std::move(counting);
+  } else {
+    take_over(std::move(counting));
+  }
+  config_ = std::move(wanted);
+}
+
+void Monitor::reload(const std::function<Config()>& read, const std::string& objection) {
   ++reloads_;
   try {
-    Config wanted = read();
-    demand_reloadable(config_, wanted);
-    if (wanted.enabled) demand_permission(syscalls_, host_paths(wanted));
-    Counting counting = plan(wanted);
-    if (is_spoilt(*counting_.plans, *counting.plans)) {
-      throw Error("another tool holds the counters just now; try again later");
+    const Config wanted = read();
+    try {
+      demand_reloadable(config_, wanted);
+      if (!objection.empty()) throw Error(objection);
+      apply(wanted);
+    } catch (const std::exception& error) {
+      if (wanted.enabled || !config_.enabled) throw;
+      Config off = config_;
+      off.enabled = false;
+      apply(std::move(off));
+      throw Error(fmt::format("{}; only enabled: false was applied", error.what()));
     }
-    if (wanted.enabled) prepare(counting, wanted);
-    if (counting_.engine) {
-      next_ = std::move(counting);
-    } else {
-      take_over(std::move(counting));
-    }
-    config_ = std::move(wanted);
     reload_error_.clear();
     spdlog::info("reloaded the configuration");
   } catch (const std::exception& error) {

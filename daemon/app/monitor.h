@@ -26,8 +26,9 @@ class Monitor {
   Snapshot collect();
 
   // Plans anew under what `read` returns: from the next collect() on, or at once if counting was
-  // off. On any failure, it logs why and goes on as before.
-  void reload(const std::function<Config()>& read);
+  // off. On any failure, or with an `objection`, it logs why and goes on as before, except that
+  // `enabled: false` applies whenever it can be read.
+  void reload(const std::function<Config()>& read, const std::string& objection = "");
 
   // Adds level 2 and these metric groups for a subtree, from the next collect() on. 0 seconds end
   // a focus on that subtree; so does any other change of plan.
@@ -39,6 +40,7 @@ class Monitor {
   double uptime() const { return clock_() - start_; }
   Counting plan(const Config& config) const;
   void prepare(Counting& counting, const Config& config);
+  void apply(Config wanted);
   void begin(Counting& counting);
   std::vector<Engine*> running_engines();
   void replan_if_needed(const std::vector<int>& online);

@@ -59,6 +59,7 @@ struct WebConfig {
   Users users;
   std::map<std::string, std::string> headers;
   RateLimit rate_limit;
+  std::vector<std::string> empty_guards;  // a warning for each that is there but guards nothing
 
   bool operator==(const WebConfig&) const = default;
 };

@@ -49,17 +49,20 @@ class Channel {
     socket_.async_read_some(boost::asio::buffer(room.data(), room.size()), std::move(done));
   }
 
-  void write(std::string_view head, std::string_view body, Done done) {
+  void write(std::string_view head, std::string_view body, std::string_view tail, Done done) {
     if (!tls_) {
       const std::array buffers = {boost::asio::const_buffer(head.data(), head.size()),
-                                  boost::asio::const_buffer(body.data(), body.size())};
+                                  boost::asio::const_buffer(body.data(), body.size()),
+                                  boost::asio::const_buffer(tail.data(), tail.size())};
       return boost::asio::async_write(socket_, buffers, std::move(done));
     }
-    const auto step = [this, head, body]() mutable {
-      const auto progress = tls_->write(head);
-      if (progress.state != State::kDone) return progress;
-      head = {};
-      return tls_->write(body);
+    const auto step = [this, parts = std::array{head, body, tail}]() mutable {
+      for (std::string_view& part : parts) {
+        const auto progress = tls_->write(part);
+        if (progress.state != State::kDone) return progress;
+        part = {};
+      }
+      return TlsSession::Progress{State::kDone};
     };
     drive(step, std::move(done));
   }

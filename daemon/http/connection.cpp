@@ -120,6 +120,26 @@ std::string format_head(const Response& response, Framing framing, const WebConf
   return head + "\r\n";
 }
 
+// What HttpLimits::unsent_bytes limits.
+std::size_t unsent_bytes(const std::vector<Connection::Writer>& writers) {
+  std::set<const std::string*> seen;
+  std::size_t sum = 0;
+  std::size_t largest = 0;
+  for (const Connection::Writer& writer : writers) {
+    if (seen.insert(writer.body).second) sum += writer.body->size();
+    largest = std::max(largest, writer.body->size());
+  }
+  return sum - largest;
+}
+
+void drop_oldest_writers(Connection::Shared& shared) {
+  while (unsent_bytes(shared.writers) > shared.limits.unsent_bytes) {
+    spdlog::warn("dropped a client that reads too slowly: unsent responses are over {} bytes",
+                 shared.limits.unsent_bytes);
+    shared.writers.front().connection->close();
+  }
+}
+
 class BeastConnection final : public Connection,
                               public std::enable_shared_from_this<BeastConnection> {
  public:
@@ -149,6 +169,7 @@ class BeastConnection final : public Connection,
   void close() override {
     shared_.open.erase(this);
     shared_.streams.erase(this);
+    leave_writers();
     channel_.close();
   }
 
@@ -267,17 +288,30 @@ class BeastConnection final : public Connection,
     }
   }
 
-  void send(std::string text, std::shared_ptr<const std::string> body, Step next) {
+  void send(std::string text, Body body, Step next, std::string_view tail = {}) {
     text_ = std::move(text);
     body_ = std::move(body);
     writing_ = true;
     close_after(shared_.limits.write_timeout);
-    channel_.write(text_, body_ ? *body_ : std::string_view(), then(next));
+    if (body_) {
+      shared_.writers.push_back({this, body_.get()});
+      drop_oldest_writers(shared_);
+    }
+    channel_.write(text_, body_ ? *body_ : std::string_view(), tail, then(next));
+  }
+
+  void leave_writers() {
+    std::erase_if(shared_.writers, [this](const Writer& each) { return each.connection == this; });
+  }
+
+  void end_write() {
+    writing_ = false;
+    leave_writers();
+    body_.reset();
   }
 
   void on_response_sent() {
-    writing_ = false;
-    body_.reset();
+    end_write();
     if (!framing_.keep_alive || retired_) return finish();
     if (input_.size() > 0) return read_request();
     close_after(shared_.limits.idle_timeout);
@@ -296,23 +330,24 @@ class BeastConnection final : public Connection,
   void discard_input() { channel_.discard_some(discarded_, then(&BeastConnection::discard_input)); }
 
   void on_chunk_sent() {
-    writing_ = false;
+    end_write();
     deadline_.expires_at(Clock::time_point::max());
     if (wake_pending_) send_next_chunk();
   }
 
   void send_next_chunk() {
     wake_pending_ = false;
-    std::string chunk;
+    Body chunk;
     try {
       chunk = stream_();
     } catch (const std::exception& error) {
       spdlog::error("cannot continue a stream: {}", error.what());
       return close();
     }
-    if (chunk.empty()) return;
-    if (framing_.http_1_1) chunk = fmt::format("{:x}\r\n{}\r\n", chunk.size(), chunk);
-    send(std::move(chunk), nullptr, &BeastConnection::on_chunk_sent);
+    if (!chunk || chunk->empty()) return;
+    if (!framing_.http_1_1) return send("", std::move(chunk), &BeastConnection::on_chunk_sent);
+    std::string size = fmt::format("{:x}\r\n", chunk->size());
+    send(std::move(size), std::move(chunk), &BeastConnection::on_chunk_sent, "\r\n");
   }
 
   Shared& shared_;
@@ -327,8 +362,8 @@ class BeastConnection final : public Connection,
 
   Framing framing_;
   std::string text_;  // this and body_ are what is being written
-  std::shared_ptr<const std::string> body_;
-  std::function<std::string()> stream_;
+  Body body_;
+  std::function<Body()> stream_;
   bool between_requests_ = false;
   bool retired_ = false;
   bool writing_ = false;

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <memory>
 #include <set>
+#include <vector>
 
 #include "http/limits.h"
 #include "http/message.h"
@@ -18,6 +19,11 @@ class Connection {
   using Socket = boost::asio::generic::stream_protocol::socket;
   using Clock = std::chrono::steady_clock;
 
+  struct Writer {
+    Connection* connection;
+    const std::string* body;
+  };
+
   // What the connections on TCP share, or those on the socket. It outlives them.
   struct Shared {
     Handler handler;
@@ -28,6 +34,7 @@ class Connection {
     Clock::time_point rested_at;     // when the rate limit's whole burst will be back
     std::set<Connection*> open;
     std::set<Connection*> streams;  // those of `open` that send an endless response
+    std::vector<Writer> writers;    // those that hold a body, the oldest first
   };
 
   // Serves the client until either side closes. Its pending operations own the connection.

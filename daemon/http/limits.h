@@ -6,13 +6,16 @@
 
 namespace topdown {
 
-// What clients may cost the server. docs/limits.md states these. Connections and streams are
-// counted apart on TCP and on the socket, so that no client of the port can crowd the socket.
+// What clients may cost the server. docs/limits.md states these. Connections, streams and unsent
+// bytes are counted apart on TCP and on the socket, so that the port cannot crowd the socket.
 struct HttpLimits {
   std::size_t connections = 256;  // one more replaces the longest idle
   std::size_t streams = 32;       // fewer than connections, so that a scrape always finds room
   std::uint32_t header_bytes = 32 * 1024;  // holds a percent-encoded path of PATH_MAX
   std::uint32_t body_bytes = 16 * 1024;
+  // Of the distinct bodies being written; past it, the oldest writers are dropped. The largest
+  // does not count, so that one of any size can be sent.
+  std::size_t unsent_bytes = std::size_t{32} << 20;
   std::chrono::milliseconds read_timeout = std::chrono::seconds(10);   // for a whole request
   std::chrono::milliseconds write_timeout = std::chrono::seconds(30);  // for a response or chunk
   std::chrono::milliseconds idle_timeout = std::chrono::minutes(5);    // between requests

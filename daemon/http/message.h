@@ -15,15 +15,18 @@ struct Request {
   bool on_socket = false;  // the Unix one, whose permissions say who may change the daemon
 };
 
+// Shared, so that a cached one is not copied.
+using Body = std::shared_ptr<const std::string>;
+
 struct Response {
   int status = 200;
   std::string content_type;
   std::map<std::string, std::string> headers;  // further ones
-  std::shared_ptr<const std::string> body;     // shared, so that a cached one is not copied
+  Body body;
 
   // If set, the response has no end. This is called at once and after each HttpServer::wake(),
-  // and what it returns is sent; it returns "" when it has nothing new.
-  std::function<std::string()> stream;
+  // and what it returns is sent; it returns null when it has nothing new.
+  std::function<Body()> stream;
 };
 
 using Handler = std::function<Response(const Request&)>;

@@ -3,8 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
 
 #include "base/error.h"
 #include "http/tls.h"
@@ -33,7 +31,7 @@ Protection::Protection(WebConfig settings) : config(std::move(settings)) {
 }
 
 std::vector<std::string> Protection::cautions() const {
-  std::vector<std::string> all;
+  std::vector<std::string> all = config.empty_guards;
   const auto add_if = [&](bool applies, const char* text) {
     if (applies) all.push_back(config.file + ": " + text);
   };
@@ -63,22 +61,44 @@ bool Protection::admits_all_of(const Protection& earlier) const {
 
 Renewal::Renewal(WebSource source, WebConfig in_force, std::function<void(Protection)> renewed)
     : source_(std::move(source)),
+      file_(in_force.file),
       in_force_(std::move(in_force)),
       renewed_(std::move(renewed)),
       thread_([this](const std::stop_token& stop) { follow(stop); }) {}
+
+std::string Renewal::failure() const {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+std::string Renewal::catch_up() {
+  std::unique_lock lock(mutex_);
+  const std::uint64_t turn = ++asked_;
+  changed_.notify_all();
+  if (changed_.wait_for(lock, source_.patience, [&] { return answered_ >= turn; })) return failure_;
+  return file_ + ": reading it or a file that it names hangs, or they keep changing";
+}
 
 // A change counts once two readings agree, which passes over a writer that is still at work.
 void Renewal::follow(const std::stop_token& stop) {
   Reading taken{in_force_};
   Reading last = taken;
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any timer;
-  while (!timer.wait_for(lock, stop, last == taken ? source_.interval : source_.interval / 5,
-                         [&] { return stop.stop_requested(); })) {
+  std::string refusal;
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    const bool settled = last == taken;
+    changed_.wait_for(lock, stop, settled ? source_.interval : source_.interval / 5,
+                      [&] { return settled && asked_ > answered_; });
+    if (stop.stop_requested()) return;
+    const std::uint64_t turn = asked_;
+    lock.unlock();
     Reading now = read();
-    if (now == last && now != taken) take(taken = now);
+    if (now == last && now != taken) refusal = take(taken = now);
     last = std::move(now);
+    lock.lock();
+    failure_ = refusal;
+    if (last == taken) answered_ = turn;
+    changed_.notify_all();
   }
 }
 
@@ -90,19 +110,21 @@ Renewal::Reading Renewal::read() const {
   }
 }
 
-void Renewal::take(const Reading& reading) {
+std::string Renewal::take(const Reading& reading) {
   try {
     if (!reading.failure.empty()) throw Error(reading.failure);
     if (const char* guard = lost_guard(in_force_, reading.config)) {
-      throw Error(fmt::format("{}: switching off {} takes a restart", in_force_.file, guard));
+      throw Error(fmt::format("{}: switching off {} takes a restart", file_, guard));
     }
     const Protection next(reading.config);
     renewed_(next);
     in_force_ = next.config;
-    spdlog::info("renewed the web configuration from {}", in_force_.file);
+    spdlog::info("renewed the web configuration from {}", file_);
     for (const std::string& caution : next.cautions()) spdlog::warn("{}", caution);
+    return "";
   } catch (const std::exception& error) {
     spdlog::error("keeping the last good web configuration: {}", error.what());
+    return error.what();
   }
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <chrono>
+#include <condition_variable>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <thread>
 
 #include "base/web_config.h"
@@ -30,6 +32,7 @@ struct Protection {
 struct WebSource {
   std::function<WebConfig()> read;  // throws if its files are unusable; empty for no protection
   std::chrono::milliseconds interval = std::chrono::seconds(1);
+  std::chrono::milliseconds patience = std::chrono::seconds(5);  // of Renewal::catch_up()
 };
 
 // Follows the files of a protection. It reads them, since their names can come to mean others
@@ -38,6 +41,11 @@ class Renewal {
  public:
   // Its thread calls `renewed` with each change that is whole and switches nothing off.
   Renewal(WebSource source, WebConfig in_force, std::function<void(Protection)> renewed);
+
+  // Why what the files hold is not in force, or "". Any thread may call this and catch_up().
+  std::string failure() const;
+  // The same, once the files have been read after this call, and taken or refused.
+  std::string catch_up();
 
  private:
   // What the files hold, or why they are unusable.
@@ -50,11 +58,19 @@ class Renewal {
 
   void follow(const std::stop_token& stop);
   Reading read() const;
-  void take(const Reading& reading);
+  std::string take(const Reading& reading);  // returns why not
 
   WebSource source_;
+  std::string file_;
   WebConfig in_force_;
   std::function<void(Protection)> renewed_;
+
+  mutable std::mutex mutex_;  // never held while reading
+  std::condition_variable_any changed_;
+  std::uint64_t asked_ = 0;  // calls of catch_up()
+  std::uint64_t answered_ = 0;
+  std::string failure_;
+
   std::jthread thread_;
 };
 

@@ -157,6 +157,9 @@ class HttpServer::Impl {
 
   bool uses_tls() const { return uses_tls_; }
 
+  std::string web_failure() const { return renewal_ ? renewal_->failure() : ""; }
+  std::string reload_web() { return renewal_ ? renewal_->catch_up() : ""; }
+
   void wake() {
     asio::post(io_, [this] {
       // Copies, since one that fails leaves its set.
@@ -217,6 +220,14 @@ std::vector<ListenAddress> HttpServer::addresses() const {
 
 std::string_view HttpServer::scheme() const {
   return impl_->uses_tls() ? "https" : "http";
+}
+
+std::string HttpServer::web_failure() const {
+  return impl_->web_failure();
+}
+
+std::string HttpServer::reload_web() {
+  return impl_->reload_web();
 }
 
 void HttpServer::wake() {

@@ -27,6 +27,11 @@ class HttpServer {
   // "http" or "https". Any thread may call this.
   std::string_view scheme() const;
 
+  // Why the web configuration's files are not in force, or "". Any thread may call these two.
+  std::string web_failure() const;
+  // The same, after waiting for them to be read again.
+  std::string reload_web();
+
   // Asks each open stream for more. Any thread may call this.
   void wake();
 

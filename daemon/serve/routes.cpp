@@ -103,13 +103,18 @@ Response Routes::answer(const Request& request) {
   if (path == "/metrics") return metrics(snapshot, request.accepts_gzip);
   if (path == "/v1/status") return json(status_json(*snapshot));
   if (path == "/v1/plan") return json(plan_json(*snapshot));
-  if (path == "/v1/counts") return stream(recording_line);
+  if (path == "/v1/counts") {
+    return stream([this](const auto& each) {
+      return rendered_of(each).json.get("counts", [&] { return recording_line(*each); });
+    });
+  }
 
   if (auto refusal = refuse_other_parameters(request, {"cgroup"})) return *refusal;
-  const auto render = [subtree = subtree_of(request)](const Snapshot& each) {
-    return snapshot_json(each, subtree);
+  const auto render = [this, subtree = subtree_of(request)](const auto& each) {
+    return rendered_of(each).json.get(subtree, [&] { return snapshot_json(*each, subtree); });
   };
-  return path == "/v1/watch" ? stream(render) : json(render(*snapshot));
+  if (path == "/v1/watch") return stream(render);
+  return {.content_type = "application/json", .body = render(snapshot)};
 }
 
 Response Routes::order(const Request& request, const Snapshot& snapshot) const {
@@ -145,33 +150,38 @@ Response Routes::focus(const Request& request, const Snapshot& snapshot) const {
   return json(focus_json(*order));
 }
 
-Response Routes::metrics(const std::shared_ptr<const Snapshot>& snapshot, bool gzipped) {
+Routes::Rendered& Routes::rendered_of(const std::shared_ptr<const Snapshot>& snapshot) {
   // The old bodies go first, so that there are never two.
   if (rendered_.of.lock() != snapshot) rendered_ = {snapshot};
-  if (!rendered_.metrics) {
-    rendered_.metrics = std::make_shared<const std::string>(render_metrics(*snapshot));
+  return rendered_;
+}
+
+Response Routes::metrics(const std::shared_ptr<const Snapshot>& snapshot, bool gzipped) {
+  Rendered& rendered = rendered_of(snapshot);
+  if (!rendered.metrics) {
+    rendered.metrics = std::make_shared<const std::string>(render_metrics(*snapshot));
   }
   Response response{.content_type = "text/plain; version=0.0.4; charset=utf-8",
                     .headers = {{"Vary", "Accept-Encoding"}},
-                    .body = rendered_.metrics};
+                    .body = rendered.metrics};
   if (!gzipped) return response;
-  if (!rendered_.gzipped_metrics) {
-    rendered_.gzipped_metrics = std::make_shared<const std::string>(gzip(*rendered_.metrics));
+  if (!rendered.gzipped_metrics) {
+    rendered.gzipped_metrics = std::make_shared<const std::string>(gzip(*rendered.metrics));
   }
   response.headers["Content-Encoding"] = "gzip";
-  response.body = rendered_.gzipped_metrics;
+  response.body = rendered.gzipped_metrics;
   return response;
 }
 
-Response Routes::stream(std::function<std::string(const Snapshot&)> render) {
+Response Routes::stream(Render render) {
   return {.content_type = "application/x-ndjson",
           .headers = {{"X-Accel-Buffering", "no"}},  // or nginx holds the lines back
           .stream = [this, render = std::move(render),
                      sent = std::weak_ptr<const Snapshot>()]() mutable {
             const auto snapshot = latest();
-            if (sent.lock() == snapshot) return std::string();
+            if (sent.lock() == snapshot) return Body();
             sent = snapshot;
-            return render(*snapshot);
+            return render(snapshot);
           }};
 }
 

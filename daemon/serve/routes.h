@@ -7,6 +7,7 @@
 #include "account/snapshot.h"
 #include "http/message.h"
 #include "serve/orders.h"
+#include "serve/shared_bodies.h"
 
 namespace topdown {
 
@@ -20,18 +21,20 @@ class Routes {
   Response answer(const Request& request);
 
  private:
-  using Text = std::shared_ptr<const std::string>;
+  using Render = std::function<Body(const std::shared_ptr<const Snapshot>&)>;
 
   // What has been rendered of one snapshot, on demand.
   struct Rendered {
     std::weak_ptr<const Snapshot> of;
-    Text metrics;
-    Text gzipped_metrics;
+    Body metrics;
+    Body gzipped_metrics;
+    SharedBodies json;  // by subtree, or "counts"
   };
 
   std::shared_ptr<const Snapshot> latest() const;
+  Rendered& rendered_of(const std::shared_ptr<const Snapshot>& snapshot);
   Response metrics(const std::shared_ptr<const Snapshot>& snapshot, bool gzipped);
-  Response stream(std::function<std::string(const Snapshot&)> render);
+  Response stream(Render render);
   Response order(const Request& request, const Snapshot& snapshot) const;
   Response focus(const Request& request, const Snapshot& snapshot) const;
 

@@ -83,13 +83,13 @@ std::vector<MetricFamily> status_families(const Snapshot& snapshot) {
   add_sample(cpus, {{"state", "measured"}}, status.measured_cpus);
   add_sample(cpus, {{"state", "unmeasured"}}, status.unmeasured_cpus);
   add_sample(cpus, {{"state", "offline"}}, status.offline_cpus);
+  auto source = make_family("topdown_source_info", "The engine that tells cgroups apart.");
+  if (status.enabled) add_sample(source, {{"source", text_of(status.source)}}, 1);
 
   std::vector<MetricFamily> families = pmu_families(snapshot);
   families.insert(
       families.end(),
-      {cpus,
-       single("topdown_source_info", "The engine that tells cgroups apart.", 1,
-              {{"source", text_of(status.source)}}),
+      {cpus, source,
        single("topdownd_build_info", "The daemon's release and commit.", 1,
               {{"commit", std::string(commit())}, {"version", std::string(version())}}),
        single("topdownd_last_collection_timestamp_seconds", "When the counters were last read.",
@@ -108,7 +108,7 @@ std::vector<MetricFamily> status_families(const Snapshot& snapshot) {
               "Configured patterns that have matched no cgroup so far.",
               status.unmatched_patterns.size()),
        single("topdownd_config_last_reload_successful",
-              "Whether the configuration was accepted when it was last read.",
+              "Whether the configuration and the web configuration were accepted when last read.",
               status.last_reload_successful)});
   if (const auto& overhead = status.overhead) {
     families.insert(

@@ -34,6 +34,7 @@ TEST_F(Reload, SwitchedOffItHoldsNothingAndShowsNoFigure) {
                                                    key.find("_ratio") != std::string::npos))
           << key;
     }
+    EXPECT_FALSE(off.sum("topdown_source_info"));
     EXPECT_EQ(off.sum("topdown_available", {{"pmu", "cpu"}}), 0);
     EXPECT_EQ(off.sum("topdown_missing_info", {{"what", "level1"}, {"reason", "disabled"}}), 1);
     EXPECT_EQ(off.sum("topdown_host_cpus", {{"state", "unmeasured"}}), 2);
@@ -61,6 +62,25 @@ TEST_F(Reload, SwitchedOffItHoldsNothingAndShowsNoFigure) {
   EXPECT_NEAR(*on.sum(kCpu, {{"cgroup", "/a"}}), 3, 1e-6);
   EXPECT_NEAR(*on.sum("topdown_host_slots_total") / kSlots, 3, 1e-6);
   EXPECT_THAT(*get("/v1/snapshot").body, HasSubstr(R"("seconds":2.0,)"));
+}
+
+TEST_F(Reload, TheOffSwitchAppliesWhenTheRestIsRefused) {
+  start();
+  for (const std::string objection : {"", "a bad web file"}) {
+    Config wanted = config_;
+    wanted.enabled = false;
+    wanted.level = 2;
+    if (objection.empty()) wanted.engine = EngineKind::kBpf;
+    monitor_->reload([&] { return wanted; }, objection);
+    EXPECT_EQ(collect().sum("topdownd_config_last_reload_successful"), 0);
+    EXPECT_TRUE(fake_.kernel.events().empty());
+    EXPECT_EQ(monitor_->config().level, 1);
+    EXPECT_THAT(*get("/v1/status").body,
+                HasSubstr((objection.empty() ? "engine needs a restart" : objection) +
+                          "; only enabled: false was applied"));
+    reload();
+    EXPECT_EQ(collect().sum("topdown_source_info", {{"source", "cgroup"}}), 1);
+  }
 }
 
 TEST_F(Reload, ItMayStartSwitchedOff) {

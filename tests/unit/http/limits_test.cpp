@@ -70,6 +70,34 @@ TEST_F(HttpLimit, DropsAClientThatDoesNotRead) {
   }
 }
 
+Client stuck_on(Client client, const std::string& path) {
+  client.send("GET " + path + " HTTP/1.1\r\n\r\n");
+  client.read_head();
+  return client;
+}
+
+TEST_F(HttpLimit, TheOldestWritersGiveWayWhenUnsentBodiesPileUp) {
+  start({.unsent_bytes = large_->size(), .write_timeout = 1h});
+  Client watcher = stuck_on(Client(socket_), "/flood");
+  watcher.read(1);
+  Client second = stuck_on(Client(socket_), "/copy");
+  Client third = stuck_on(Client(socket_), "/copy");
+  EXPECT_TRUE(watcher.is_dropped());
+  Client fourth = stuck_on(Client(socket_), "/copy");
+  EXPECT_TRUE(second.is_dropped());
+  EXPECT_EQ(Client(port()).get("/copy").status, 200);  // the port has its own allowance
+  EXPECT_TRUE(third.read(large_->size()) == *large_);
+  EXPECT_TRUE(fourth.read(large_->size()) == *large_);
+}
+
+TEST_F(HttpLimit, OneBodyOfAnySizeMayHaveManyWriters) {
+  start({.unsent_bytes = 100, .write_timeout = 1h});
+  std::list<Client> slow;
+  for (int i = 0; i < 3; ++i) slow.push_back(stuck_on(Client(socket_), "/large"));
+  EXPECT_EQ(Client(socket_).get("/").status, 200);
+  for (Client& client : slow) EXPECT_TRUE(client.read(large_->size()) == *large_);
+}
+
 TEST_F(HttpLimit, AQuietStreamOutlivesTheTimeouts) {
   start({.read_timeout = 1h, .write_timeout = 200ms, .idle_timeout = 200ms});
   Client watcher(socket_);

@@ -257,6 +257,27 @@ TEST_F(Protected, AFileThatIsStillBeingWrittenIsNotTaken) {
   EXPECT_EQ(first.get_future().get().rate_limit.burst, 5);
 }
 
+TEST_F(Protected, ARefusalStandsUntilTheFilesAreMended) {
+  protect(ann_);
+  EXPECT_EQ(server_->reload_web(), "");
+  rewrite({});
+  EXPECT_THAT(server_->web_failure(), HasSubstr("switching off passwords"));
+  EXPECT_THAT(server_->reload_web(), HasSubstr("switching off passwords"));
+  rewrite(ann_);
+  EXPECT_EQ(server_->web_failure(), "");
+}
+
+TEST_F(Protected, AReloadDoesNotWaitForEverForFilesThatHang) {
+  std::promise<void> release;
+  const auto read = [released = release.get_future().share()] {
+    released.wait();
+    return WebConfig{};
+  };
+  Renewal renewal({read, 1h, 1ms}, {.file = "web.yaml"}, [](const Protection&) {});
+  EXPECT_THAT(renewal.catch_up(), HasSubstr("web.yaml: reading it or a file that it names hangs"));
+  release.set_value();
+}
+
 TEST_F(Protected, DropsAClientThatNeverEndsItsHandshake) {
   protect({.tls = self_signed()}, {.read_timeout = 1h, .handshake_timeout = 10ms});
   EXPECT_TRUE(Client(port()).is_dropped());

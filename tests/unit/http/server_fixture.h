@@ -47,6 +47,7 @@ class ServerFixture : public ::testing::Test {
  private:
   Response route(const Request& request) {
     if (request.path == "/large") return {.body = large_};
+    if (request.path == "/copy") return text(*large_);
     if (request.path == "/watch") return {.stream = watch()};
     if (request.path == "/flood") return {.stream = flood()};
     if (request.path == "/gzip") return text(request.accepts_gzip ? "yes" : "no");
@@ -59,19 +60,19 @@ class ServerFixture : public ::testing::Test {
     return text(echo);
   }
 
-  std::function<std::string()> watch() {
-    return [this, token = stream_token_, sent = 0]() mutable -> std::string {
+  std::function<Body()> watch() {
+    return [this, token = stream_token_, sent = 0]() mutable -> Body {
       const int version = version_;
       if (version < 0) throw Error("broken");
-      if (std::exchange(sent, version) == version) return "";
-      return "this is version " + std::to_string(version);
+      if (std::exchange(sent, version) == version) return nullptr;
+      return text("this is version " + std::to_string(version)).body;
     };
   }
 
-  std::function<std::string()> flood() {
+  std::function<Body()> flood() {
     return [this, token = stream_token_] {
       ++large_chunks_;
-      return *large_;
+      return large_;
     };
   }
 };
