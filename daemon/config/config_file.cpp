@@ -111,6 +111,9 @@ class FileReader {
   void read_list(const Setting& setting, const Place& place, const Node& node) {
     if (node.IsNull()) return;
     if (node.IsMap()) fail(place, "expected a list, got a map");
+    if (node.Tag() == kUnquotedTag && node.Scalar().find(" - ") != std::string::npos) {
+      fail(place, "the value takes in a list entry; start each on a line of its own, with a dash");
+    }
     setting.clear(config_);
     if (node.IsScalar()) return read_value(setting, place, node);
     if (node.size() > kMaxListEntries) {

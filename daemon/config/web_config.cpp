@@ -74,6 +74,7 @@ struct Entry {
   std::string key;  // with its sections; empty for the whole file
   YAML::Mark mark;
   YAML::Node node;
+  bool is_written = true;
 
   [[noreturn]] void fail(std::string_view message) const {
     fail_at(file, mark, fmt::format("{}: {}", key.empty() ? "the file" : printable(key), message));
@@ -145,7 +146,8 @@ struct Entry {
     }
     if (known == kKeys.end()) return members;
     for (const std::string& name : known->second) {
-      members.emplace(name, Entry{file, prefix + name, mark, YAML::Node(YAML::NodeType::Null)});
+      members.emplace(name,
+                      Entry{file, prefix + name, mark, YAML::Node(YAML::NodeType::Null), false});
       members.at(name).refuse_swallowed_keys();
     }
     return members;
@@ -302,6 +304,23 @@ WebConfig::RateLimit read_rate_limit(const Entry& section) {
   return limit;
 }
 
+// The exporters take these for absent, so they are no errors.
+Names find_empty_guards(const Section& sections) {
+  Names warnings;
+  const auto check = [&](const Entry& entry, const char* effect) {
+    const bool is_empty = !entry.is_set() || (entry.node.IsMap() && entry.node.size() == 0);
+    if (!entry.is_written || !is_empty) return;
+    warnings.push_back(fmt::format("{}:{}: {} is empty, so {}", entry.file.string(),
+                                   entry.mark.line + 1, entry.key, effect));
+  };
+  const Section tls = sections.at("tls_server_config").members();
+  check(sections.at("tls_server_config"), "there is no TLS");
+  check(tls.at("client_auth_type"), "no client certificate is asked for");
+  check(tls.at("client_allowed_sans"), "a client may have any name");
+  check(sections.at("basic_auth_users"), "no password is asked for");
+  return warnings;
+}
+
 }  // namespace
 
 WebConfig read_web_config(const std::filesystem::path& file) {
@@ -311,7 +330,8 @@ WebConfig read_web_config(const std::filesystem::path& file) {
           .tls = read_tls(sections.at("tls_server_config")),
           .users = read_users(sections.at("basic_auth_users")),
           .headers = read_headers(sections.at("http_server_config")),
-          .rate_limit = read_rate_limit(sections.at("rate_limit"))};
+          .rate_limit = read_rate_limit(sections.at("rate_limit")),
+          .empty_guards = find_empty_guards(sections)};
 }
 
 std::function<WebConfig()> web_config_reader(const Config::Web& web) {

@@ -9,6 +9,7 @@ namespace topdown {
 
 inline constexpr std::size_t kMaxYamlBytes = std::size_t{256} * 1024;
 inline constexpr int kMaxYamlDepth = 16;
+inline constexpr std::string_view kUnquotedTag = "?";
 
 // The one document of a file; null if the file is empty. An alias shares its anchor's node and is
 // not expanded. Throws Error.

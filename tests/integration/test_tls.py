@@ -278,7 +278,14 @@ def test_a_swapped_link_renews_the_certificate_and_keeps_connections(tmp_path, p
         assert kept.sock.getpeercert()["subject"][0][0][1] == "server"
 
 
-def test_a_broken_renewal_keeps_the_last_good_one_and_is_logged_once(guard, pki):
+def test_a_broken_renewal_keeps_the_last_good_one_and_is_reported(guard, pki):
+    def refusal():
+        return daemon.json("/v1/status", unix=True).get("last_reload_error", "")
+
+    def metric():
+        scrape = harness.Scrape(daemon.request("/metrics", unix=True).read().decode())
+        return scrape.total("topdownd_config_last_reload_successful")
+
     with guard(tls(pki.server) | USERS) as daemon:
         broken = {"switching off passwords takes a restart": lambda: daemon.web.write_text(""),
                   "not the key of": lambda: write(
@@ -286,12 +293,35 @@ def test_a_broken_renewal_keeps_the_last_good_one_and_is_logged_once(guard, pki)
                   "cannot open": daemon.web.unlink}
         for message, damage in broken.items():
             damage()
-            wait_for(lambda: message in daemon.log, message)
+            wait_for(lambda: message in refusal(), message)
+            assert metric() == 0
             assert (daemon.status(), daemon.status(PASSWORD)) == (401, 200)
         write(daemon.web, tls(pki.renewed) | {"basic_auth_users": {"ann": NEW_HASH}})
         wait_for(lambda: daemon.served_name() == "renewed", "the new certificate")
         assert (daemon.status(PASSWORD), daemon.status(NEW_PASSWORD)) == (401, 200)
         assert daemon.log.count("keeping the last good web configuration") == len(broken)
+        wait_for(lambda: metric() == 1, "the refusal to end")
+
+
+def test_a_reload_takes_the_web_file_or_fails(privileged, tmp_path):
+    def reload():
+        return ctl.run("reload", "--socket", daemon.socket)
+
+    def statuses():
+        return [ask(http.client.HTTPConnection("127.0.0.1", daemon.port), "/", password).status
+                for password in (PASSWORD, NEW_PASSWORD)]
+
+    web = write(tmp_path / "web.yaml", USERS)
+    with harness.Daemon("--web.config.file", web, config="interval: 1h\n") as daemon:
+        write(web, {"basic_auth_users": {"ann": NEW_HASH[:-1]}})
+        for _ in range(2):
+            refused = reload()
+            assert refused.returncode == 1
+            assert refused.stderr.count("expected a bcrypt hash") == 1
+        assert statuses() == [200, 401]
+        write(web, {"basic_auth_users": {"ann": NEW_HASH}})
+        assert reload().stdout == "Reloaded.\n"
+        assert statuses() == [401, 200]
 
 
 def test_a_new_authority_ends_the_old_clients_connections_and_sessions(guard, pki, tmp_path):
@@ -327,6 +357,8 @@ def test_a_bad_file_fails_the_check_and_the_start(tmp_path, pki):
                     "-passout", "pass:secret"], check=True)
     good = run(tls(pki.server) | USERS, "--check-config")
     assert (good.returncode, good.stderr) == (0, "")
+    empty = run(tls(pki.server) | {"basic_auth_users": None}, "--check-config")
+    assert empty.returncode == 0 and "basic_auth_users is empty" in empty.stderr
     for change, message in (
             ({"key_file": locked}, "locked.key: the key has a passphrase"),
             ({"key_file": pki.client.key}, "client.key: not the key of"),

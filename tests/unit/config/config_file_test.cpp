@@ -106,6 +106,50 @@ TEST_F(ConfigFile, ReadsFilesAsEditorsSaveThem) {
   }
 }
 
+TEST_F(ConfigFile, MixedLineEndingsCountOnceInEachEncoding) {
+  const std::u32string text = U"# \u010d\rlevel: 1\r\n\nmode: \u010d\n";
+  const std::string message = failure_of_file("# a\rlevel: 1\r\n\nmode: \u010d\n");
+  EXPECT_THAT(message, StartsWith("4: mode: expected"));
+  for (const auto& shifts :
+       std::vector<std::vector<int>>{{0, 8}, {8, 0}, {0, 8, 16, 24}, {24, 16, 8, 0}}) {
+    for (const std::u32string& marked : {text, U"\ufeff" + text}) {
+      std::string bytes;
+      for (const char32_t letter : marked) {
+        for (const int shift : shifts) bytes += static_cast<char>(letter >> shift);
+      }
+      EXPECT_EQ(failure_of_file(bytes), message);
+    }
+  }
+}
+
+TEST_F(ConfigFile, ListEntriesDoNotRunTogether) {
+  const std::string drop = "cgroups:\n  drop:";
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"\n  - /a\n    - /b\n", "4: this line continues the list entry of line 3"},
+      {"\n  - /a\n\n   - /b", "5: this line continues the list entry of line 3"},
+      {"\n  - /a\n    /b\n", "4: this line continues"},
+      {" [/a\n    /b]\n", "3: this line continues"},
+      {" /a\n    - /b\n", "2: cgroups.drop: the value takes in a list entry"}};
+  for (const auto& [yaml, message] : cases) {
+    EXPECT_THAT(failure_of_file(drop + yaml), StartsWith(message)) << yaml;
+  }
+  EXPECT_THAT(load(drop + "\n  - /a - b # c\n  - pod=a,\n    unit=b\n  - /c\n").cgroups.drop,
+              ElementsAre(Pattern("/a - b"), Pattern("pod=a, unit=b"), Pattern("/c")));
+  EXPECT_EQ(load("compound_events:\n  a: b\n    - c\n").compound_events.at(0).second, "b - c");
+}
+
+TEST_F(ConfigFile, ANoBreakSpaceIsNamedWhereItPassesForSyntax) {
+  for (const char* line : {"level:\u00a02", "level\u00a0: 2", "cgroups:\u00a0", "\u00a0 depth: 1",
+                           "-\u00a0/a", "level: 2\u00a0", "level: 2\u00a0# two"}) {
+    EXPECT_THAT(failure_of_file(fmt::format("mode: all\n{}\ninterval: 1s\n", line)),
+                StartsWith("2: expected a plain space, got a no-break space (U+00A0)"))
+        << line;
+  }
+  for (const char* yaml : {"# so:\u00a0\nsocket: /a\u00a0b", "socket: '/a:\u00a0b'"}) {
+    EXPECT_NO_THROW(load(yaml)) << yaml;
+  }
+}
+
 TEST_F(ConfigFile, NamesTheLineAndWhatWasExpected) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"\nintervall: 2s", "2: intervall: unknown key; did you mean interval?"},

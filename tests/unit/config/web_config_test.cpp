@@ -78,9 +78,33 @@ TEST_F(WebFile, TakesInlineTextUnlessAFileIsNamed) {
 }
 
 TEST_F(WebFile, EmptySectionsAskForNothing) {
-  for (const char* yaml : {"", "# nothing\n", "tls_server_config: {}\nbasic_auth_users:\n",
-                           "rate_limit: {interval: 0, burst: 0}\n"}) {
+  for (const char* yaml :
+       {"", "# nothing\n", "http_server_config:\n", "rate_limit: {interval: 0, burst: 0}\n"}) {
     EXPECT_EQ(load(yaml), WebConfig{folder_.path() / "web.yaml"}) << yaml;
+  }
+}
+
+TEST_F(WebFile, AGuardThatIsThereButEmptyGetsAWarning) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"tls_server_config:", "1: tls_server_config is empty, so there is no TLS"},
+      {"tls_server_config: {}", "1: tls_server_config is empty"},
+      {kTls + "basic_auth_users:\n  # ann: a", "4: basic_auth_users is empty, so no password"},
+      {kTls + "basic_auth_users: {}", "4: basic_auth_users is empty"},
+      {kTls + "  client_auth_type:", "4: tls_server_config.client_auth_type is empty"},
+      {kTls + "  client_auth_type: RequireAndVerifyClientCert\n  client_allowed_sans:",
+       "5: tls_server_config.client_allowed_sans is empty"}};
+  for (const auto& [yaml, warning] : cases) {
+    EXPECT_THAT(load(yaml).empty_guards, ElementsAre(HasSubstr("/web.yaml:" + warning))) << yaml;
+  }
+  EXPECT_THAT(load(kTls).empty_guards, ElementsAre());
+}
+
+TEST_F(WebFile, NoLineEndingLetsACommentHideTheUsers) {
+  for (const char* end : {"\r", "\r\r\n", "\xc2\x85", "\u2028", "\u2029"}) {
+    const std::string yaml =
+        std::string("# users").append(end).append("basic_auth_users:").append(end);
+    EXPECT_EQ(load(std::string(yaml).append("  ann: ").append(kHash).append("\n")).users,
+              (WebConfig::Users{{"ann", kHash}}));
   }
 }
 
@@ -127,6 +151,8 @@ TEST_F(WebFile, AMistakeIsNamedWithItsLine) {
       {"basic_auth_users:\nann: " + kHash, "2: ann: unknown key"},
       {kTls + "tls_server_config:", "4: tls_server_config: duplicate key, first set on line 1"},
       {users + kHash + "\n  ann: " + kHash, "3: basic_auth_users.ann: duplicate key"},
+      {"basic_auth_users:\u00a0\n  ann: " + kHash, "1: expected a plain space, got a no-break"},
+      {kTls + "  client_allowed_sans:\n  - a\n    - b", "6: this line continues the list entry"},
       {"text", "1: the file: expected lines"},
       {"tls_server_config:\n  min_version: TLS13",
        "1: tls_server_config: expected cert_file or cert"},
