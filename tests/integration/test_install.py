@@ -21,6 +21,16 @@ def write(path, text):
     path.write_text(text)
 
 
+@pytest.mark.parametrize("variables, contact", [
+    ({}, "The topdownd authors <maintainers@topdownd.example>"),
+    ({"DEBFULLNAME": "R&D / Ops", "DEBEMAIL": "ops@shop.test"}, "R&D / Ops <ops@shop.test>"),
+    ({"DEBEMAIL": "ops@shop.test"}, "The topdownd authors <ops@shop.test>"),
+    ({"DEBEMAIL": "Ann Lee <ann@shop.test>"}, "Ann Lee <ann@shop.test>")])
+def test_the_builder_names_the_packages_contact(variables, contact):
+    environment = {"PATH": os.environ["PATH"], **variables}
+    assert output(REPOSITORY / "packaging/maintainer", env=environment) == f"{contact}\n"
+
+
 def generate(root, level, configured="", booting=False):
     """Runs the generator on a host at this level, and returns the drop-ins that it wrote."""
     write(root / "proc/sys/kernel/perf_event_paranoid", f"{level}\n")
