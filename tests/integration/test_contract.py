@@ -43,16 +43,18 @@ def test_flags():
     hold("flag", flags("topdownd").union(*(flags("topdownctl", name) for name in commands)))
 
 
-def test_configuration_keys(tmp_path):
-    def names_under(line):
+@pytest.mark.parametrize("kind, flags", [("key", ["--config"]),
+                                         ("web-key", ["--config=/dev/null", "--web.config.file"])])
+def test_configuration_keys(kind, flags, tmp_path):
+    def keys_under(*path):
         """The refusal of an unknown key lists those of its section."""
-        (tmp_path / "file").write_text(line)
-        refusal = output("topdownd", "--check-config", "--config", tmp_path / "file")
-        return re.findall(r"\w+", refusal.partition("unknown key; expected one of")[2])
+        (tmp_path / "file").write_text(
+            "".join(f"{' ' * depth}{name}:\n" for depth, name in enumerate([*path, "q" * 40])))
+        refusal = output("topdownd", "--check-config", *flags, tmp_path / "file")
+        names = re.findall(r"[\w-]+", refusal.partition("unknown key; expected one of")[2])
+        return {key for name in names for key in keys_under(*path, name)} or {".".join(path)}
 
-    unknown = "q" * 40 + ": 1"
-    hold("key", {key for top in names_under(unknown) for key in
-                 [f"{top}.{name}" for name in names_under(f"{top}: {{{unknown}}}")] or [top]})
+    hold(kind, keys_under())
 
 
 @pytest.mark.parametrize("name", ["topdownd.yaml", "fleet.yaml"])
