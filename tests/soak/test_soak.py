@@ -26,7 +26,7 @@ def test_scrapes_watches_and_reloads_at_once_over_tls(engine, tmp_path):
         "tls_server_config": {"cert_file": str(server.cert), "key_file": str(server.key)},
         "basic_auth_users": {"ann": HASH}}))
     credentials = base64.b64encode(f"ann:{PASSWORD}".encode()).decode()
-    record = soak(cgroups=150, seconds=2.5, series=100, interval=0.2,
+    record = soak(cgroups=150, seconds=2.5, series=120, interval=0.2,
                   flags=("--engine", engine, "--web.config.file", web),
                   tls=ssl.create_default_context(cafile=server.cert),
                   headers={"Authorization": f"Basic {credentials}"})
