@@ -178,7 +178,7 @@ std::vector<Engine*> Monitor::running_engines() {
 
 void Monitor::tell_engines(const Roster::Renamed& renamed) {
   for (Engine* const engine : running_engines()) {
-    for (const CgroupId id : renamed.dropped) engine->unwatch(id);
+    for (const CgroupId id : renamed.dropped) engine->drop(id);
     for (const Exported& cgroup : renamed.added) engine->watch(cgroup);
   }
 }

@@ -35,7 +35,13 @@ class CgroupEngine final : public Engine {
     const Key key{cgroup.ancestors.size(), cgroup.id};
     depths_[cgroup.id] = key.first;
     watched_.erase(key);
-    open(watched_.try_emplace(key, setup_, cgroup).first->second);
+    WatchedCgroup& watched = watched_.try_emplace(key, setup_, cgroup).first->second;
+    // Its descendants' gains go back to the last collection, so its own can only begin at the next.
+    if (cgroup.just_created || !has_watched_descendant(cgroup)) open(watched);
+  }
+
+  void drop(CgroupId id) override {
+    if (const auto depth = depths_.extract(id)) watched_.erase({depth.mapped(), id});
   }
 
   void unwatch(CgroupId id) override {
@@ -90,6 +96,14 @@ class CgroupEngine final : public Engine {
       }
     }
     return descriptors;
+  }
+
+  bool has_watched_descendant(const Exported& cgroup) const {
+    const std::size_t depth = cgroup.ancestors.size();
+    return std::any_of(watched_.lower_bound({depth + 1, 0}), watched_.end(),
+                       [&](const auto& entry) {
+                         return entry.second.cgroup().ancestors.rbegin()[depth] == cgroup.id;
+                       });
   }
 
   void forget_closed() {

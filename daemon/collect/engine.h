@@ -45,7 +45,10 @@ class Engine {
 
   // For an engine that needs counters of its own for each series.
   virtual void watch(const Exported& /*cgroup*/) {}
+  // The cgroup is gone, and its series is still due its last counts.
   virtual void unwatch(CgroupId /*id*/) {}
+  // The cgroup lives on without a series, so its work since the last collect() is an ancestor's.
+  virtual void drop(CgroupId /*id*/) {}
   virtual std::size_t most_cgroups(const std::vector<int>& /*online*/) const {
     return std::numeric_limits<std::size_t>::max();
   }

@@ -22,7 +22,7 @@ class WatchedCgroup {
 
   // Opens the online CPUs that are not open. Throws the first Error after trying them all.
   void open(const std::vector<int>& online);
-  // No CPU could be opened, so all its work stays with an ancestor.
+  // No CPU has been opened, so all its work stays with an ancestor.
   bool is_folded() const { return folded_; }
 
   // Takes the gains since the last read, descendants included, and closes the CPUs that have died.
@@ -64,7 +64,7 @@ class WatchedCgroup {
   Fd folder_;
   std::vector<Cpu> cpus_;
   bool closed_ = false;
-  bool folded_ = false;
+  bool folded_ = true;
 
   std::optional<double> usage_;    // cpu.stat at the last read
   std::vector<double> host_busy_;  // the root's /proc/stat at the last read

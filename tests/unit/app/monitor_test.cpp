@@ -56,6 +56,28 @@ TEST_F(Daemon, ACgroupThatDidNotRunIsToldFromOneThatWasNotCounted) {
   EXPECT_THAT(*get("/v1/snapshot", {{"cgroup", "/bli"}}).body, HasSubstr("\"cgroups\":[]"));
 }
 
+TEST_F(Daemon, ALateNameThatSelectsAParentDoublesNothingOfItsChild) {
+  const std::string uid = "12345678-1234-1234-1234-123456789abc";
+  const std::string pod = "/kubepods/pod" + uid;
+  const std::string child = pod + "/child";
+  config_.cgroups.depth = 0;
+  config_.cgroups.pods = false;
+  config_.cgroups.select = {Pattern("namespace=shop"), Pattern(child)};
+  for (const std::string& path : {std::string("/kubepods"), pod, child}) make(path);
+  start();
+  collect();
+  run(child, second());
+  fake_.folder().write("var/log/pods/shop_web_" + uid + "/app/0.log", "");
+  monitor_->follow_cgroups();
+  run(child, second());
+  EXPECT_EQ(collect().sum(kCpu), 2);
+  run(pod, second());
+  const Scrape scrape = collect();
+  EXPECT_EQ(scrape.sum(kCpu, {{"cgroup", pod}}), 1);
+  EXPECT_EQ(scrape.sum(kCpu), 3);
+  EXPECT_NEAR(*scrape.sum(kSlotsTotal) / kSlots, 3, 1e-6);
+}
+
 TEST_F(Daemon, NothingIsServedBeforeTheFirstSnapshot) {
   EXPECT_EQ(get("/metrics").status, 503);
   EXPECT_EQ(get("/-/ready").status, 503);

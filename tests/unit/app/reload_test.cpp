@@ -137,6 +137,20 @@ TEST_F(Reload, ANewSelectionTakesOverBetweenIntervals) {
   EXPECT_FALSE(collect().sum(kCpu, {{"cgroup", "/c"}}));
 }
 
+TEST_F(Reload, AChildOfADroppedCgroupIsCountedOnce) {
+  for (const char* path : {"/a", "/a/b"}) make(path);
+  start();
+  collect();
+  config_.cgroups.drop = {Pattern("/a")};
+  reload();
+  collect();
+  run("/a", second());
+  run("/a/b", second());
+  const Scrape scrape = collect();
+  EXPECT_EQ(scrape.sum(kCpu, {{"cgroup", "/a/b"}}), 1);
+  EXPECT_EQ(scrape.sum(kCpu), 2);
+}
+
 TEST_F(Reload, ALowerLimitFoldsTheDeepestAndAHigherOneBringsThemBack) {
   for (const char* path : {"/a", "/a/b", "/c"}) make(path);
   start();
