@@ -66,6 +66,12 @@ class Track:
         assert self.is_believable(max(counts), self.witness.cpu_seconds() - before), counts
         return figures
 
+    def measure_empty_hook(self):
+        with subprocess.Popen([PROGRAMS / "empty_hook"], stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE, text=True) as hook:
+            assert hook.stdout.readline() == "ready\n"
+            return self.measure()
+
     def measure_daemon(self, name):
         def counted():
             scrape = daemon.scrape()
@@ -96,7 +102,9 @@ def race(track, names):
     before = track.measure()
     for turn in range(ROUNDS):
         for name in names[turn % len(names):] + names[:turn % len(names)]:
-            figures = track.measure_perf() if name == "perf" else track.measure_daemon(name)
+            figures = (track.measure_perf() if name == "perf" else
+                       track.measure_empty_hook() if name == "empty" else
+                       track.measure_daemon(name))
             after = track.measure()
             for row, figure in figures.items():
                 results[name][row].append(figure - (before[row] + after[row]) / 2)
@@ -107,7 +115,8 @@ def race(track, names):
 
 def report(results, names, gauge):
     titles = {None: "a bare switch", "perf": "added by perf", "cgroup": "added by cgroup",
-              "unlimited": "added by bpf, budget off", "bpf": "added by bpf, default budget"}
+              "unlimited": "added by bpf, budget off", "bpf": "added by bpf, default budget",
+              "empty": "added by an empty hook"}
     print(f"{'':30}{'between cgroups':26}{'the same, mean':26}inside one cgroup")
     for name in [None, *names]:
         cells = ["" if (name, row) == ("bpf", "between") else
@@ -118,6 +127,7 @@ def report(results, names, gauge):
                                    ("in a storm, default budget", "bpf", "storm", 0.15),
                                    ("inside one cgroup, default budget", "bpf", "inside", 0.1),
                                    ("inside one cgroup, budget off", "unlimited", "inside", 0.1),
+                                   ("inside one cgroup, empty hook", "empty", "inside", None),
                                    ("between cgroups, cgroup engine", "cgroup", "between", None),
                                    ("inside one cgroup, cgroup engine", "cgroup", "inside", None)]:
         if name in names and "perf" in names:
@@ -127,7 +137,7 @@ def report(results, names, gauge):
 
 def main():
     allow_descriptors()
-    names = without_unfit_perf(chosen("perf", "unlimited", "bpf", "cgroup"))
+    names = without_unfit_perf(chosen("perf", "unlimited", "bpf", "cgroup", "empty"))
     if not names:
         return
     with Cgroup() as parent, tempfile.TemporaryDirectory() as folder:
