@@ -40,7 +40,8 @@ def measure(title, flags, budget, seconds, period=0):
         while players.is_alive():
             time.sleep(2)
             scrape = daemon.scrape()
-            costs.append([scrape.total(f"topdownd_{part}overhead_ratio") for part in ("", "fixed_")])
+            costs.append([scrape.total(f"topdownd_{part}overhead_ratio")
+                          for part in ("", "fixed_")])
         scrape = daemon.fresh_scrape()
 
     def total(name, **labels):

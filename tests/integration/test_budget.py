@@ -1,4 +1,4 @@
-"""The overhead budget in the running kernel. tests/unit/collect has its logic on a simulated CPU."""
+"""The overhead budget in the real kernel. tests/unit/collect has its logic on a simulated CPU."""
 import resource
 import threading
 

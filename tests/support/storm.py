@@ -2,7 +2,7 @@
 import os
 import sys
 
-# What a task does in each turn. With a fault, a counter of them has a true value to be held against.
+# What a task does in each turn. With a fault, a counter of them has a known true value.
 FAULT = "page.madvise(mmap.MADV_DONTNEED); page[0] = 1"
 FAILED_FAULT = "libc.access(mmap.PAGESIZE, 0)"
 NOTHING = "pass"
