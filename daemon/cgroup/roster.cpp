@@ -53,13 +53,7 @@ void Roster::rename(CgroupId id, double now, Renamed& renamed) {
   if (!node.series && earlier) renamed.dropped.push_back(id);
 }
 
-Roster::Renamed Roster::reconfigure(Selection selection, std::size_t limit, double now) {
-  selector_ = Selector(std::move(selection));
-  selector_.look_again();
-  limit_ = limit;
-  folded_.clear();
-  unnamed_.clear();
-
+std::vector<std::pair<std::ptrdiff_t, CgroupId>> Roster::live_by_depth() const {
   std::vector<std::pair<std::ptrdiff_t, CgroupId>> by_depth;
   for (const auto& [id, node] : nodes_) {
     if (node.removed) continue;
@@ -67,6 +61,17 @@ Roster::Renamed Roster::reconfigure(Selection selection, std::size_t limit, doub
                           id);
   }
   std::sort(by_depth.begin(), by_depth.end());
+  return by_depth;
+}
+
+Roster::Renamed Roster::reconfigure(Selection selection, std::size_t limit, double now) {
+  selector_ = Selector(std::move(selection));
+  selector_.look_again();
+  limit_ = limit;
+  folded_.clear();
+  unnamed_.clear();
+
+  const auto by_depth = live_by_depth();
 
   // All that go make room before any comes.
   std::set<CgroupId> retired;

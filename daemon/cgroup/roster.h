@@ -93,6 +93,7 @@ class Roster {
   void rename(CgroupId id, double now, Renamed& renamed);
   void remove(CgroupId id, double now);
   Exported describe(CgroupId id) const;
+  std::vector<std::pair<std::ptrdiff_t, CgroupId>> live_by_depth() const;
 
   Selector selector_;
   std::uint64_t collections_ = 0;

@@ -199,9 +199,10 @@ TEST_F(WebFile, AMistakeIsNamedWithItsLine) {
 
 TEST_F(WebFile, AValueCannotSwallowTheKeysAfterIt) {
   const std::string users = "\nbasic_auth_users:\n  ann: " + kHash + "\n";
+  const std::string open_quote =
+      kTls + "  client_auth_type: RequestClientCert\n  client_allowed_sans:\n  - 'a";
   for (const std::string& yaml :
-       {"http_server_config:\n  headers:\n    X-XSS-Protection: \"1" + users,
-        kTls + "  client_auth_type: RequestClientCert\n  client_allowed_sans:\n  - 'a" + users,
+       {"http_server_config:\n  headers:\n    X-XSS-Protection: \"1" + users, open_quote + users,
         kTls + "  key: |\n    text\n    client_auth_type: RequireAndVerifyClientCert\n"}) {
     EXPECT_THAT(failure(yaml), HasSubstr("the value takes in the key")) << yaml;
   }
