@@ -1,7 +1,12 @@
+import signal
+
 import pytest
 
 import harness
 from fleet_prometheus import filled
+
+# A shell starts background jobs with SIGINT ignored, which the programs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -62,7 +62,8 @@ def test_the_manifest_has_the_fleets_settings_and_no_more_rights():
 
 @pytest.mark.parametrize("sys_admin", [True, False])
 def test_a_pod_sees_and_names_the_hosts_cgroups(cgroup, engine, tmp_path, sys_admin):
-    if not sys_admin and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+    is_paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
+    if is_paranoid and not sys_admin:
         pytest.skip("this kernel's paranoid level demands CAP_SYS_ADMIN")
     uid, container_id = "0d7c5a3e-1b2f-4c6d-8e9a-3f4b5c6d7e8f", "ab" * 32
     for path, entry in (("/var/log/pods", f"shop_db-0_{uid}"),
@@ -74,7 +75,9 @@ def test_a_pod_sees_and_names_the_hosts_cgroups(cgroup, engine, tmp_path, sys_ad
     with in_a_container(cgroup.child("own"), tmp_path, capabilities, *paths,
                         f"--engine={engine}") as daemon:
         status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-        assert int(re.search(r"CapEff:\s(\w+)", status)[1], 16).bit_count() == len(capabilities)
+        given, kept = (int(re.search(rf"Cap{kind}:\s(\w+)", status)[1], 16).bit_count()
+                       for kind in ("Bnd", "Eff"))
+        assert (given, kept) == (len(capabilities), 3 if is_paranoid else 2)
         neighbour.burn(0.3)
         scrape = daemon.fresh_scrape()
         for probe in "readinessProbe", "livenessProbe":
