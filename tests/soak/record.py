@@ -4,7 +4,9 @@ import re
 import statistics
 
 CPU_TOLERANCE = 0.01
-MEMORY_TOLERANCE = 0.03
+# A leak shows in every quarter. The heap also takes single steps of about 5%, up and down.
+STEADY_GROWTH_TOLERANCE = 0.01
+MEMORY_TOLERANCE = 0.1
 LEAST_SHARE_OF_RATE = 0.95
 
 
@@ -73,8 +75,9 @@ class Record:
         if not abs(self.cpu_error) <= CPU_TOLERANCE:
             yield f"CPU time is {self.cpu_error:+.2%} from cpu.stat"
         # The limit of series is reached in the first quarter.
-        _, second, _, last = self.memory_by_quarter
-        if last > (1 + MEMORY_TOLERANCE) * second:
+        _, second, third, last = self.memory_by_quarter
+        if (min(third / second, last / third) > 1 + STEADY_GROWTH_TOLERANCE or
+                last / second > 1 + MEMORY_TOLERANCE):
             yield f"memory grew by {last / second - 1:.1%} from the second quarter to the last"
 
     def summary(self):

@@ -43,7 +43,7 @@ def ledger_of(*scrapes):
 
 SOUND = Record(ledger_of({"/": 5, "/soak/gone": 1, "/soak/a": 1}, {"/": 6, "/soak/a": 2}),
                wanted_rate=100, seconds=1, scrape_seconds=[0.001] * 100, reloads=1, watched=1,
-               kernel_cpu_seconds=3, descriptors=(20, 20), memory=[50, 100, 101, 100])
+               kernel_cpu_seconds=3, descriptors=(20, 20), memory=[50, 100, 100, 105])
 
 
 def test_a_sound_record_passes():
@@ -59,6 +59,7 @@ def test_a_sound_record_passes():
     ({"kernel_cpu_seconds": 2.96}, "+1.35% from cpu.stat"),
     ({"descriptors": (20, 21)}, "from 20 to 21"),
     ({"memory": [50, 100, 102, 104]}, "memory grew by 4.0%"),
+    ({"memory": [50, 100, 100, 111]}, "memory grew by 11.0%"),
     ({"seconds": 1.1}, "only 90.9 scrapes")])
 def test_each_check_can_fail(change, fault):
     [found] = dataclasses.replace(SOUND, **change).all_faults()
