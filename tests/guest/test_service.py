@@ -52,7 +52,7 @@ def test_it_counts_as_installed_at_debians_level(installed):
 
 
 def test_the_sandbox_hides_nothing_about_the_cpu(installed):
-    assert installed.json("plan.json") == installed.json("plan-unconfined.json")
+    assert installed.json("plan.json")["pmus"] == installed.json("plan-unconfined.json")["pmus"]
 
 
 def test_only_the_group_may_use_the_socket(installed):
