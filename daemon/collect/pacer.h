@@ -123,5 +123,6 @@ PACER_FUNCTION void pacer_note_read(struct pacer* pacer, __u64 nanoseconds) {
 PACER_FUNCTION void pacer_begin_interval(struct pacer* pacer) {
   pacer_random(pacer);
   pacer->salt = pacer->random | 1;
-  __builtin_memset(__builtin_assume_aligned(pacer->favoured, 8), 0, sizeof pacer->favoured);
+  // Given the array itself, clang 14 crashes under UndefinedBehaviorSanitizer.
+  __builtin_memset(__builtin_assume_aligned(&pacer->favoured[0], 8), 0, sizeof pacer->favoured);
 }
