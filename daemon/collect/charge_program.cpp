@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "collect/bpf_options.h"
 
 // The compiled charge.bpf.c.
 asm(".pushsection .rodata\n"
@@ -63,10 +64,11 @@ ChargeProgram::ChargeProgram(const ChargeShape& shape, bool has_budget)
       reader_(shape) {
   libbpf_set_print(log_libbpf);
   std::vector<char> verifier_log(std::size_t{1} << 20);
-  const bpf_object_open_opts options{.sz = sizeof options,
-                                     .object_name = "topdownd",
-                                     .kernel_log_buf = verifier_log.data(),
-                                     .kernel_log_size = verifier_log.size()};
+  bpf_object_open_opts options;
+  reset_bpf_options(options);
+  options.object_name = "topdownd";
+  options.kernel_log_buf = verifier_log.data();
+  options.kernel_log_size = verifier_log.size();
   const auto size = reinterpret_cast<std::uintptr_t>(topdown_charge_end) -
                     reinterpret_cast<std::uintptr_t>(topdown_charge_begin);
   object_.reset(bpf_object__open_mem(topdown_charge_begin, size, &options));
@@ -106,11 +108,12 @@ ChargeProgram::ChargeProgram(const ChargeShape& shape, bool has_budget)
 bool ChargeProgram::flush(int cpu) {
   flush_request& request = requests_[cpu];
   request.side = side_;
-  bpf_test_run_opts options{.sz = sizeof options,
-                            .ctx_in = &request,
-                            .ctx_size_in = sizeof request,
-                            .flags = BPF_F_TEST_RUN_ON_CPU,
-                            .cpu = static_cast<__u32>(cpu)};
+  bpf_test_run_opts options;
+  reset_bpf_options(options);
+  options.ctx_in = &request;
+  options.ctx_size_in = sizeof request;
+  options.flags = BPF_F_TEST_RUN_ON_CPU;
+  options.cpu = static_cast<__u32>(cpu);
   for (int tries = 0; tries < kMostFlushTries; ++tries) {
     const int result = bpf_prog_test_run_opts(flush_fd_, &options);
     if (result == -ENXIO) return false;

@@ -8,6 +8,8 @@
 #include <cstdio>
 #include <iostream>
 
+#include "collect/bpf_options.h"
+
 int main() {
   const btf* const kernel = btf__load_vmlinux_btf();
   if (kernel == nullptr) {
@@ -16,8 +18,8 @@ int main() {
   }
   const std::array<bpf_insn, 2> return_zero = {
       {{.code = BPF_ALU64 | BPF_MOV}, {.code = BPF_JMP | BPF_EXIT}}};
-  static bpf_prog_load_opts options;  // libbpf wants even its padding to be zero
-  options.sz = sizeof options;
+  bpf_prog_load_opts options;
+  topdown::reset_bpf_options(options);
   options.expected_attach_type = BPF_TRACE_RAW_TP;
   options.attach_btf_id = btf__find_by_name(kernel, "btf_trace_sched_switch");
   const int program = bpf_prog_load(BPF_PROG_TYPE_TRACING, "empty_hook", "Dual MIT/GPL",
