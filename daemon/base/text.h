@@ -10,6 +10,7 @@
 namespace topdown {
 
 std::string_view trim(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
 std::string to_lower(std::string_view text);
 
 // The pieces between separators, without the empty ones.

@@ -52,12 +52,11 @@ std::optional<std::string_view> LineReader::next_raw() {
 
 std::optional<std::string_view> LineReader::next() {
   if (std::exchange(again_, false)) return line_;
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   while (auto line = next_raw()) {
     if (number_ == 1 && (line->starts_with("\xff\xfe") || line->starts_with("\xfe\xff"))) {
       throw file_error("this is UTF-16; save it as UTF-8, or pass it through iconv -f UTF-16");
     }
-    if (line->starts_with(kByteOrderMark)) line->remove_prefix(kByteOrderMark.size());
+    line = without_byte_order_mark(*line);
     const auto* const start = std::find_if(
         line->begin(), line->end(), [](char c) { return c != ' ' && c != '\t' && c != '>'; });
     line_ = trim(line->substr(start - line->begin()));

@@ -101,8 +101,7 @@ bool cpuid_matches(const std::string& key, const std::string& cpuid) {
 
 std::vector<MapRow> parse_mapfile(std::string_view text, const std::string& architecture,
                                   const std::string& file) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_mark(text);
   std::vector<MapRow> rows;
   for (int number = 1; !text.empty(); ++number) {
     const auto line = text.substr(0, text.find_first_of("\r\n"));

@@ -11,7 +11,6 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr auto kByteOrderMark = "\xef\xbb\xbf"sv;
 // Those of YAML 1.1, which Prometheus's exporters read.
 constexpr std::array kLineBreaks = {"\r\n"sv, "\r"sv, "\xc2\x85"sv, "\xe2\x80\xa8"sv,
                                     "\xe2\x80\xa9"sv};
@@ -56,8 +55,7 @@ bool is_in_comment_or_quotes(std::string_view before) {
 
 std::string plain_yaml_text(std::string_view bytes) {
   const std::string utf8 = to_utf8(bytes);
-  std::string_view rest = utf8;
-  if (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
+  std::string_view rest = without_byte_order_mark(utf8);
   std::string text;
   while (!rest.empty()) {
     const auto* const found = std::find_if(kLineBreaks.begin(), kLineBreaks.end(),

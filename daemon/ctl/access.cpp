@@ -64,9 +64,8 @@ Access Access::of(const Arguments& arguments) {
 }
 
 std::string read_credentials(const std::string& path) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   const std::string text = read_file(path, kLongestCredentials);
-  return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
+  return std::string(without_byte_order_mark(text));
 }
 
 }  // namespace topdown::ctl
